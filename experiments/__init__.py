@@ -1,0 +1,1 @@
+"""All that users do: runs, sweeps, metrics, saved results, pictures and the command line."""

@@ -1,0 +1,1 @@
+"""All that users bring: scenarios, presets, and recorded tables."""

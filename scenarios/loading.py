@@ -1,0 +1,83 @@
+"""Reading scenarios from presets and files, and changing their settings."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from camnet.scenarios.layers import Draft, split_key
+from camnet.scenarios.schema import Scenario
+from camnet.scenarios.text import open_text
+from camnet.sim.errors import InputError, blame, suggest
+
+PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
+MAX_SCENARIO_BYTES = 20_000_000
+
+ScenarioLike = Scenario | str | Path
+
+
+def load(
+    scenario: ScenarioLike, overrides: Mapping[str, Any] | None = None, origin: str = "overrides"
+) -> Scenario:
+    """A preset by name, a TOML file, or a loaded scenario, with `overrides` on top.
+
+    Overrides have dotted keys, such as "tracker.pd" or "cameras.*.angle". Overriding a key that
+    the scenario sweeps removes that axis. `origin` is what messages call the overrides.
+    """
+    if isinstance(scenario, Scenario):
+        if not overrides:
+            return scenario
+        draft = Draft(scenario.source, document_of(scenario))
+    else:
+        draft = Draft(str(scenario))
+        _lay_file(draft, str(scenario), Path(), ())
+    if not overrides:
+        return draft.finish()
+    draft.lay(overrides, origin, Path())
+    loaded = draft.finish()
+    fixed = {".".join(split_key(key)) for key in overrides}
+    if loaded.sweep and not fixed.isdisjoint(loaded.sweep.vary):
+        vary = {key: axis for key, axis in loaded.sweep.vary.items() if key not in fixed}
+        return loaded.model_copy(update={"sweep": loaded.sweep.model_copy(update={"vary": vary})})
+    return loaded
+
+
+def document_of(scenario: Scenario) -> dict[str, Any]:
+    """The scenario as nested dicts and lists, as its complete TOML file would give them."""
+    return scenario.model_dump(mode="json", exclude_none=True)
+
+
+def parse_value(text: str) -> Any:
+    """A value from the command line: TOML, or else a bare word."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text.strip()
+
+
+def preset_summary(name: str) -> str:
+    """The comment on a preset's first line."""
+    return PRESETS[name].read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")
+
+
+def _lay_file(draft: Draft, name: str, folder: Path, within: tuple[Path, ...]) -> None:
+    """Lay a file or a preset over its base. `within` holds the files that are built on it."""
+    path = folder / Path(name).expanduser()
+    origin = str(path)
+    if name in PRESETS or (name.lower() in PRESETS and not path.exists()):
+        path, origin = PRESETS[name.lower()], name
+    elif not path.exists() and not path.suffix:
+        raise InputError(f"{name}: no such preset or file; {suggest(name, PRESETS)}")
+    if path.resolve() in within:
+        raise InputError(f"{origin}: is its own base; name a different preset or file")
+
+    with open_text(path, MAX_SCENARIO_BYTES) as file:
+        try:
+            document = tomllib.loads(file.read())
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise InputError(f"is not valid TOML: {error}") from None
+    settings = {key.lower(): value for key, value in document.items()}
+    if "base" in settings:
+        with blame(f"{origin}: base"):
+            _lay_file(draft, str(settings.pop("base")), path.parent, (*within, path.resolve()))
+    draft.lay({"name": path.stem} | settings, origin, path.parent)

@@ -1,0 +1,25 @@
+"""Opening a user's text file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from camnet.sim.errors import InputError, blame
+
+
+@contextmanager
+def open_text(path: str | Path, max_bytes: int, newline: str | None = None) -> Iterator[TextIO]:
+    """The open file. Any failure in the block becomes an InputError that names it."""
+    with blame(path):
+        try:
+            if Path(path).stat().st_size > max_bytes:
+                raise InputError(f"is larger than the limit of {max_bytes // 10**6:,} MB")
+            with Path(path).open(encoding="utf-8-sig", newline=newline) as file:
+                yield file
+        except FileNotFoundError:
+            raise InputError("no such file") from None
+        except OSError as error:
+            raise InputError(f"cannot be read: {error.strerror}") from None
+        except UnicodeDecodeError:
+            raise InputError("is not UTF-8 text; save it again with the UTF-8 encoding") from None

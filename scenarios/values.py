@@ -1,0 +1,82 @@
+"""The kinds of value that a scenario holds, each with its allowed range."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from camnet.sim.errors import suggest
+from camnet.trackers.pd.model import METHODS
+
+
+class Section(BaseModel):
+    """One table of a scenario: immutable, and with no keys but its own."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+def _not_bool(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"must be a number, not {str(value).lower()}")
+    return value
+
+
+def _list_of(length: int, repeat: bool = False) -> Callable[[Any], Any]:
+    """Check a list's length. With `repeat`, one number stands for all of them."""
+
+    def check(value: Any) -> Any:
+        if repeat and isinstance(value, int | float):
+            return [value] * length
+        if not isinstance(value, list | tuple) or len(value) != length:
+            raise ValueError(f"must be a list of {length} values, not {value!r:.60}")
+        return value
+
+    return check
+
+
+def _ordered(box: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
+    if box[2] - box[0] < 1e-6 or box[3] - box[1] < 1e-6:
+        raise ValueError(f"must have x0 < x1 and y0 < y1, not {list(box)}")
+    return box
+
+
+def _pd(value: Any) -> float | str:
+    text = str(value).strip().lower()
+    if text in METHODS:
+        return text
+    try:
+        number = float(text)
+    except ValueError:
+        raise ValueError(f"{value!r} is no method or number; {suggest(text, METHODS)}") from None
+    if not 0 <= number <= 1:
+        raise ValueError(f"a fixed P_D must be from 0 to 1, not {value}")
+    return number
+
+
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+
+Number = Annotated[float, BeforeValidator(_not_bool)]
+Whole = Annotated[int, BeforeValidator(_not_bool)]
+Chance = Annotated[Number, Field(ge=0, le=1)]
+Amount = Annotated[Number, Field(ge=0, le=1e12)]
+Size = Annotated[Number, Field(gt=0, le=1e9)]
+Coordinate = Annotated[Number, Field(ge=-1e9, le=1e9)]
+Positive = Annotated[Number, Field(ge=1e-12, le=1e12)]
+Pd = Annotated[float | str, BeforeValidator(_pd)]
+
+Point = Annotated[tuple[Coordinate, Coordinate], BeforeValidator(_list_of(2))]
+Box = Annotated[
+    tuple[Coordinate, Coordinate, Coordinate, Coordinate],
+    BeforeValidator(_list_of(4)),
+    AfterValidator(_ordered),
+]
+NamePair = Annotated[tuple[str, str], BeforeValidator(_list_of(2))]
+TwoVariances = Annotated[tuple[Amount, Amount], BeforeValidator(_list_of(2, repeat=True))]
+FourVariances = Annotated[
+    tuple[Amount, Amount, Amount, Amount], BeforeValidator(_list_of(4, repeat=True))
+]
+FourPositive = Annotated[
+    tuple[Positive, Positive, Positive, Positive], BeforeValidator(_list_of(4, repeat=True))
+]

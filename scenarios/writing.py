@@ -1,0 +1,68 @@
+"""Writing a scenario as a complete, commented TOML file."""
+
+from typing import Any
+
+import tomlkit
+from tomlkit.items import Table
+
+from camnet.scenarios.explain import section_of
+from camnet.scenarios.loading import document_of
+from camnet.scenarios.schema import Scenario
+from camnet.scenarios.values import Section
+
+HEADER = "A camnet scenario. Units are metres, seconds and degrees; noise is given as variances."
+
+
+def to_toml(scenario: Scenario) -> str:
+    """Every key with its value and meaning. Keys that are not set are listed as comments."""
+    values = document_of(scenario)
+    document = tomlkit.document()
+    document.add(tomlkit.comment(HEADER))
+    for name, field in Scenario.model_fields.items():
+        section, value = section_of(field), values.get(name)
+        if value is None:
+            continue
+        if section is None:
+            document[name] = _commented(value, field.description)
+        elif isinstance(value, list):
+            document[name] = tables = tomlkit.aot()
+            for index, entry in enumerate(value):
+                tables.append(_table(section, entry, explained=index == 0))
+        else:
+            document[name] = _table(section, value, explained=True)
+    return tomlkit.dumps(document)
+
+
+def toml_text(value: Any) -> str:
+    """One value as it is typed after `--set KEY=`."""
+    return value if isinstance(value, str) else _inline(value).as_string()
+
+
+def _table(section: type[Section], values: dict[str, Any], explained: bool) -> Table:
+    table = tomlkit.table()
+    for name, field in section.model_fields.items():
+        if values.get(name, {}) != {}:
+            table[name] = _commented(values[name], field.description if explained else None)
+        elif explained:
+            table.add(tomlkit.comment(f"{name}: {field.description}"))
+    return table
+
+
+def _commented(value: Any, comment: str | None) -> Any:
+    item = _inline(value)
+    if comment:
+        item.comment(comment)
+        item.trivia.comment_ws = "  "
+    return item
+
+
+def _inline(value: Any) -> Any:
+    if isinstance(value, dict):
+        table = tomlkit.inline_table()
+        table.update({name: _inline(inner) for name, inner in value.items()})
+        return table
+    if isinstance(value, list):
+        array = tomlkit.array()
+        array.extend(_inline(inner) for inner in value)
+        return array
+    return tomlkit.item(value)

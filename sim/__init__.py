@@ -1,0 +1,1 @@
+"""The world: geometry, targets, sensing, the network, and the engine that keeps time."""

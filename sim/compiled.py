@@ -1,0 +1,46 @@
+"""The decorators that compile camnet's arithmetic with numba."""
+
+import hashlib
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on its first call, and keep the machine code on disk.
+
+    numba notices a change to a kernel's own file but not to the files of the kernels that it
+    calls, and would go on running their old code. So those files are hashed into the name under
+    which the kernel is kept.
+    """
+    function.__qualname__ += "_" + _fingerprint(function.__module__)
+    return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+
+
+def inline(function: Function) -> Function:
+    """Compile a function into the kernels that call it. Python code cannot call it."""
+    compiler = numba.njit(
+        error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
+    )
+    return cast(Function, compiler(function))
+
+
+@cache
+def _fingerprint(name: str) -> str:
+    """A hash of a module's source, and of every module whose compiled functions it imports."""
+    module = sys.modules[name]
+    imported = {
+        value.__module__
+        for value in vars(module).values()
+        if isinstance(value, numba.core.dispatcher.Dispatcher)
+    }
+    digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
+    for other in sorted(imported - {name}):
+        digest.update(_fingerprint(other).encode())
+    return digest.hexdigest()[:8]

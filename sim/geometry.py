@@ -1,0 +1,90 @@
+"""Fields of view on the ground plane, packed into arrays for the kernels."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+
+from camnet.sim.arrays import Floats, Ints, offsets_of
+from camnet.sim.compiled import inline
+from camnet.sim.errors import InputError
+
+
+class Views(NamedTuple):
+    """Every camera's field of view, both as an outline and as triangles that tile it."""
+
+    edges: Floats
+    """(edges, 4): x0, y0, x1, y1. Outlines run anticlockwise and holes clockwise."""
+    triangles: Floats
+    """(triangles, 6): three corners. A triangular view keeps its first corner first."""
+    offsets: Ints
+    """(cameras + 1, 2): each camera's first edge and first triangle."""
+
+
+def triangle(position: Sequence[float], heading: float, angle: float, depth: float) -> Floats:
+    """The corners (3, 2) of a view, the camera first. `depth` is the height along `heading`."""
+    cos, sin = math.cos(math.radians(heading)), math.sin(math.radians(heading))
+    ahead = depth * np.array([cos, sin])
+    left = depth * math.tan(math.radians(angle) / 2) * np.array([-sin, cos])
+    corners: Floats = np.asarray(position) + np.array([[0, 0], ahead - left, ahead + left])
+    return corners
+
+
+def simple_polygon(corners: ArrayLike) -> shapely.Polygon:
+    """The polygon with these corners, given either way round; an InputError if it is not one."""
+    points = np.asarray(corners, float)
+    if points.ndim != 2 or points.shape[1] != 2 or len(np.unique(points, axis=0)) < 3:
+        raise InputError("needs at least 3 different corners, each [x, y]")
+    if not np.isfinite(points).all():
+        raise InputError("has a corner that is not a finite number")
+    shape = shapely.Polygon(points)
+    if shape.convex_hull.area == 0:
+        raise InputError("has all its corners on one line; it must enclose some ground")
+    if not shape.is_valid:
+        raise InputError("crosses or touches itself; list the corners in order around the outline")
+    return shape
+
+
+def pack(shapes: Sequence[shapely.Geometry]) -> Views:
+    """Pack one shape a camera. A shape may be concave, have holes, or be in pieces."""
+    edges = [_edges(shape) for shape in shapes]
+    triangles = [_triangles(shape) for shape in shapes]
+    offsets = [offsets_of([len(part) for part in parts]) for parts in (edges, triangles)]
+    return Views(np.concatenate(edges), np.concatenate(triangles), np.column_stack(offsets))
+
+
+def _edges(shape: shapely.Geometry) -> Floats:
+    rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(shape)))
+    corners, ring = shapely.get_coordinates(rings, return_index=True)
+    edges: Floats = np.hstack([corners[:-1], corners[1:]])[ring[:-1] == ring[1:]]
+    return edges
+
+
+def _triangles(shape: shapely.Geometry) -> Floats:
+    if shapely.get_num_coordinates(shape) != 4:
+        shape = shapely.constrained_delaunay_triangles(shape)
+    return np.array(shapely.get_coordinates(shape).reshape(-1, 8)[:, :6])
+
+
+@inline
+def contains(views: Views, camera: int, x: float, y: float) -> bool:
+    """Whether a camera sees a point: a ray from it crosses the outline an odd number of times."""
+    edges = views.edges
+    inside = False
+    for edge in range(views.offsets[camera, 0], views.offsets[camera + 1, 0]):
+        x0, y0, x1, y1 = edges[edge, 0], edges[edge, 1], edges[edge, 2], edges[edge, 3]
+        side = (x1 - x0) * (y - y0) - (y1 - y0) * (x - x0)
+        if side == 0 and (x - x0) * (x - x1) + (y - y0) * (y - y1) <= 0:
+            return True  # the outline itself is in view
+        inside ^= ((y0 > y) != (y1 > y)) & ((side > 0) == (y1 > y0))
+    return inside
+
+
+def triangle_areas(triangles: Floats) -> Floats:
+    """The area of each row of `Views.triangles`."""
+    ax, ay, bx, by, cx, cy = triangles.T
+    areas: Floats = np.abs((bx - ax) * (cy - ay) - (by - ay) * (cx - ax)) / 2
+    return areas

@@ -1,0 +1,82 @@
+"""What a tracker is told, and what the engine asks of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from camnet.sim.arrays import Bools, Floats, Ints
+from camnet.sim.geometry import Views
+from camnet.sim.network import Links
+
+CENTRE = "centre"
+"""The name of a centralised tracker's only node."""
+
+Keys = NDArray[np.int32]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The installation, and what a tracker assumes of the world. It holds none of the truth."""
+
+    cameras: tuple[str, ...]
+    views: Views
+    links: Links
+    step: float
+    process_noise: Floats
+    """(4,): the diagonal of Q for one step."""
+    measurement_noise: Floats
+    """(2,): the diagonal of R."""
+    initial_covariance: Floats
+    """(4,): the diagonal of a start's covariance."""
+    clutter_density: Floats
+    """(cameras,): false detections a square metre a step."""
+    detection_rate: float
+    pd: float | str
+    gate: float
+    rounds: int
+    options: Mapping[str, Any]
+
+
+class Estimates(NamedTuple):
+    """What every node believes at one step. The engine copies `values` before the next."""
+
+    keys: Keys
+    """(rows, 2): node, target."""
+    values: Floats
+    """(rows, 7): x, y, vx, vy, var_x, cov_xy, var_y."""
+
+
+class Tracker(Protocol):
+    """All of a tracker's nodes at once.
+
+    After `begin`, each step is: `start` for new tracks, `observe`, the rounds, `estimate`, and
+    `end` for finished tracks. The calls that communicate return how many numbers were sent.
+    """
+
+    nodes: tuple[str, ...]
+    rounds: int
+    """How many rounds it wants in a step."""
+
+    def begin(self, members: Ints, seed: int) -> None:
+        """Forget any earlier run. `members[i]` is how many nodes node i knows to take part."""
+
+    def start(self, targets: Ints, means: Floats) -> None:
+        """Give every node these tracks, with means (targets, 4) as their priors at this step."""
+
+    def observe(self, points: Floats, offsets: Ints) -> int:
+        """Take this step's scans: camera c's is points[offsets[c] : offsets[c + 1]]."""
+
+    def exchange(self, heard: Bools) -> int:
+        """One round: every node sends, and merges what reached it over the links in `heard`."""
+
+    def exchange_perfectly(self) -> int:
+        """All `rounds` rounds with nothing lost, which a tracker may fold into one operation."""
+
+    def estimate(self) -> Estimates:
+        """Conclude this step, and predict the next."""
+
+    def end(self, targets: Ints) -> None:
+        """Drop these tracks."""

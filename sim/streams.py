@@ -1,0 +1,43 @@
+"""Independent random streams, all from one seed."""
+
+import hashlib
+from enum import IntEnum
+
+import numpy as np
+
+
+class Purpose(IntEnum):
+    """What a stream is for. The values decide what a seed draws: never renumber them."""
+
+    PATH = 0
+    START = 1
+    DETECTION = 2
+    CLUTTER = 3
+    NETWORK = 4
+    NODE = 5
+
+
+class Streams:
+    """A stream for each purpose and each target or camera, so that none disturbs another.
+
+    The streams are disjoint stretches of one Philox counter, keyed by the seed. Moving the counter
+    is ten times quicker than making a generator, so `open` always hands back the same generator:
+    finish with one stream before opening the next.
+    """
+
+    def __init__(self, seed: int) -> None:
+        self._bits = np.random.Philox(seed)
+        self._generator = np.random.Generator(self._bits)
+        self._state = self._bits.state
+
+    def open(self, purpose: Purpose, index: int = 0) -> np.random.Generator:
+        """The generator, at the beginning of one stream."""
+        counter = self._state["state"]["counter"]
+        counter[2], counter[3] = index, purpose
+        self._bits.state = self._state
+        return self._generator
+
+
+def seed_of_run(seed: int, run: int) -> int:
+    """The seed of a sweep's run: 48 bits, which a spreadsheet holds without rounding."""
+    return int.from_bytes(hashlib.blake2b(f"{seed}/{run}".encode(), digest_size=6).digest())

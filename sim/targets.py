@@ -1,0 +1,146 @@
+"""Where the targets really are, and the starts that trackers are given."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from camnet.sim.arrays import Floats, Ints, offsets_of
+from camnet.sim.compiled import inline, kernel
+from camnet.sim.errors import InputError
+from camnet.sim.streams import Purpose, Streams
+
+MAX_REDRAWS = 2000
+
+Bounds = tuple[float, float, float, float]
+
+
+class Paths(NamedTuple):
+    """The truth: each target's states at consecutive steps, one target after another."""
+
+    states: Floats
+    """(rows, 4): x, y, vx, vy. NaN where a recording does not say."""
+    offsets: Ints
+    """(targets + 1,): each target's first row."""
+    first: Ints
+    """(targets,): each target's first step."""
+
+    def index(self) -> tuple[Ints, Ints]:
+        """The step and the target of every row."""
+        target = np.arange(len(self.first)).repeat(self.offsets[1:] - self.offsets[:-1])
+        return np.arange(len(target)) + (self.first - self.offsets[:-1])[target], target
+
+
+class Starts(NamedTuple):
+    """Each track's prior mean at its first step. It lives through its last step."""
+
+    states: Floats
+    """(targets, 4)"""
+    first: Ints
+    last: Ints
+
+
+@dataclass(frozen=True)
+class RandomWalkers:
+    """Targets that start anywhere in the area and move at nearly constant velocity."""
+
+    count: int
+    speed: float
+    process_noise: tuple[float, float, float, float]
+    boundary: Literal["turn", "redraw", "leave"]
+    bounds: Bounds
+    step: float
+    steps: int
+
+    def draw(self, streams: Streams) -> Paths:
+        """One path a target, each from its own stream."""
+        spread = np.sqrt(np.array(self.process_noise) * self.step)
+        paths = [
+            self._path(streams.open(Purpose.PATH, target), spread) for target in range(self.count)
+        ]
+        return Paths(
+            np.concatenate([np.empty((0, 4)), *paths]),
+            offsets_of([len(path) for path in paths]),
+            np.zeros(self.count, np.int64),
+        )
+
+    def _path(self, random: np.random.Generator, spread: Floats) -> Floats:
+        turn = self.boundary == "turn"
+        for _ in range(MAX_REDRAWS):
+            start, path = random.random(3), random.standard_normal((self.steps, 4))
+            inside = walk(path, start, spread, self.speed, self.step, self.bounds, turn)
+            if inside == self.steps or self.boundary == "leave":
+                return path[:inside]
+        raise InputError(
+            f"targets.boundary: none of {MAX_REDRAWS} paths stayed in the area for {self.steps} "
+            'steps, so "redraw" cannot work here; use boundary = "turn"'
+        )
+
+
+@kernel
+def walk(
+    path: Floats,
+    start: Floats,
+    spread: Floats,
+    speed: float,
+    dt: float,
+    bounds: Bounds,
+    turn: bool,
+) -> int:
+    """Turn standard normal draws (steps, 4) into states, in place: x ← F x + spread · draw.
+
+    `start` holds three uniform draws: the position and the direction. Returns the number of steps
+    before the target leaves the area. With `turn` it never does, and its speed is bounded.
+    """
+    x0, y0, x1, y1 = bounds
+    x, y = x0 + start[0] * (x1 - x0), y0 + start[1] * (y1 - y0)
+    vx, vy = speed * math.cos(2 * math.pi * start[2]), speed * math.sin(2 * math.pi * start[2])
+    jolt = max(spread[2], spread[3])
+    top_speed = max(1.5 * speed, 3 * jolt)
+    for step in range(len(path)):
+        if step > 0:
+            x += vx * dt + spread[0] * path[step, 0]
+            y += vy * dt + spread[1] * path[step, 1]
+            vx += spread[2] * path[step, 2]
+            vy += spread[3] * path[step, 3]
+            if turn and top_speed > 0:
+                vx = _steer(x, vx, x0, x1, top_speed, jolt, dt)
+                vy = _steer(y, vy, y0, y1, top_speed, jolt, dt)
+                excess = max(1.0, math.hypot(vx, vy) / top_speed)
+                vx, vy = vx / excess, vy / excess
+            if turn:
+                x, y = min(max(x, x0), x1), min(max(y, y0), y1)
+        if not (x0 <= x <= x1 and y0 <= y <= y1):
+            return step
+        path[step, 0], path[step, 1], path[step, 2], path[step, 3] = x, y, vx, vy
+    return len(path)
+
+
+@inline
+def _steer(
+    x: float, v: float, low: float, high: float, top_speed: float, jolt: float, dt: float
+) -> float:
+    """The velocity along one axis after a steady push away from a near edge.
+
+    The push is as gentle as the process noise, one `jolt` a step, so that a tracker's model can
+    follow it. It begins where it just stops a target at top speed. In a small area it begins a
+    quarter of the way across, and is as much harder as it has to be.
+    """
+    margin = (high - low) / 4
+    if jolt > 0:
+        margin = min(margin, top_speed**2 * dt / (2 * jolt))
+    push = top_speed**2 * dt / (2 * margin)
+    if x + v * dt < low + margin:
+        return v + push
+    if x + v * dt > high - margin:
+        return v - push
+    return v
+
+
+def draw_starts(paths: Paths, variances: Floats, streams: Streams) -> Starts:
+    """Each target's true first state, plus a draw with these four variances."""
+    draws = streams.open(Purpose.START).standard_normal((len(paths.first), 4))
+    begins, ends = paths.offsets[:-1], paths.offsets[1:]
+    states = paths.states[begins] + np.sqrt(variances) * draws
+    return Starts(states, paths.first, paths.first + (ends - begins - 1))

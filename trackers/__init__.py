@@ -1,0 +1,1 @@
+"""All that estimates: P_D, association, consensus, and one module a tracker."""

@@ -1,0 +1,150 @@
+"""Runs one instance of a user's `Node` a camera on the engine, and keeps them apart."""
+
+import copy
+from collections.abc import Mapping
+from numbers import Number
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from camnet.sim.arrays import Bools, Floats, Ints
+from camnet.sim.errors import InputError
+from camnet.sim.protocols import Estimates, Setup
+from camnet.sim.streams import Purpose, Streams
+from camnet.trackers.beliefs import motion_matrices
+from camnet.trackers.consensus import step_size
+from camnet.trackers.node import Gaussian, Node, NodeSetup
+from camnet.trackers.pd.model import pd_model
+
+
+class NodeAdapter:
+    """The engine's `Tracker` protocol, for a `Node` class."""
+
+    def __init__(self, node_class: type[Node], setup: Setup) -> None:
+        self.nodes, self.rounds = setup.cameras, setup.rounds
+        self._class, self._setup = node_class, setup
+        self._pd_model = pd_model(setup.views, setup.pd, setup.detection_rate)
+        self._speakers = set(setup.links.sender.tolist())
+
+    def begin(self, members: Ints, seed: int) -> None:
+        self._instances = [
+            self._class(self._node_setup(camera, count, seed), **copy.deepcopy(self._setup.options))
+            for camera, count in enumerate(members.tolist())
+        ]
+        self._live: set[int] = set()
+        self._prediction_due = False
+
+    def _node_setup(self, camera: int, members: int, seed: int) -> NodeSetup:
+        setup, links = self._setup, self._setup.links
+        F, Q = motion_matrices(setup)
+        return NodeSetup(
+            name=self.nodes[camera],
+            neighbours=tuple(self.nodes[other] for other in links.sender[links.receiver == camera]),
+            members=members,
+            epsilon=step_size(links),
+            rounds=setup.rounds,
+            step=setup.step,
+            F=F,
+            Q=Q,
+            H=np.eye(2, 4),
+            R=np.diag(setup.measurement_noise),
+            clutter_density=float(setup.clutter_density[camera]),
+            detection_rate=setup.detection_rate,
+            gate=setup.gate,
+            random=Streams(seed).open(Purpose.NODE, camera),
+            _pd_model=self._pd_model,
+            _camera=camera,
+        )
+
+    def _predict_if_due(self) -> None:
+        if self._prediction_due:
+            for node in self._instances:
+                node.predict()
+        self._prediction_due = False
+
+    def start(self, targets: Ints, means: Floats) -> None:
+        self._predict_if_due()
+        for target, mean in zip(targets.tolist(), means, strict=True):
+            self._live.add(target)
+            for node in self._instances:
+                node.start(target, mean.copy(), np.diag(self._setup.initial_covariance))
+
+    def observe(self, points: Floats, offsets: Ints) -> int:
+        self._predict_if_due()
+        for camera, node in enumerate(self._instances):
+            node.observe(points[offsets[camera] : offsets[camera + 1]].copy())
+        return 0
+
+    def exchange(self, heard: Bools) -> int:
+        sent = [_on_the_wire(node.send()) for node in self._instances]
+        inboxes: list[dict[str, Any]] = [{} for _ in self._instances]
+        senders, receivers = (ends[heard].tolist() for ends in self._setup.links)
+        for sender, receiver in zip(senders, receivers, strict=True):
+            if (message := sent[sender][0]) is not None:
+                inboxes[receiver][self.nodes[sender]] = message
+        for node, inbox in zip(self._instances, inboxes, strict=True):
+            node.receive(inbox)
+        return sum(sent[speaker][1] for speaker in self._speakers)
+
+    def exchange_perfectly(self) -> int:
+        everyone = np.ones(len(self._setup.links.sender), bool)
+        return sum(self.exchange(everyone) for _ in range(self.rounds))
+
+    def estimate(self) -> Estimates:
+        keys, values = [], []
+        for camera, node in enumerate(self._instances):
+            tracks = node.estimate()
+            for target in sorted(self._live):
+                keys.append((camera, target))
+                values.append(self._row(tracks, target))
+        self._prediction_due = True
+        return Estimates(np.array(keys, np.int32).reshape(-1, 2), np.reshape(values, (-1, 7)))
+
+    def _row(self, tracks: Mapping[int, Gaussian], target: int) -> Floats:
+        try:
+            mean, cov = (np.asarray(part, float) for part in tracks[target])
+            row = np.append(mean.reshape(4), cov.reshape(16)[[0, 1, 5]])
+        except (LookupError, TypeError, ValueError):
+            row = np.array([np.nan])
+        if not (np.isfinite(row).all() and row[4] > 0 and row[4] * row[6] > row[5] ** 2):
+            raise InputError(
+                f"{self._class.__name__}.estimate() must map every live target to a finite mean "
+                f"(4,) and a positive definite covariance (4, 4), but does not for target {target}"
+            )
+        return row
+
+    def end(self, targets: Ints) -> None:
+        for target in targets.tolist():
+            self._live.remove(target)
+            for node in self._instances:
+                node.end(target)
+
+
+def _on_the_wire(message: Any) -> tuple[Any, int]:
+    """A copy of a message that cannot be changed, and how many numbers it holds.
+
+    A symmetric matrix counts by its triangle, text as a number to 8 bytes, and a dict's keys as
+    nothing, since they only label fields whose order the nodes could agree on.
+    """
+    if isinstance(message, np.ndarray) and not message.dtype.hasobject:
+        frozen = np.frombuffer(message.tobytes(), message.dtype).reshape(message.shape)
+        side = len(frozen) if frozen.ndim == 2 else 0
+        if side and frozen.shape == (side, side) and frozen.dtype.kind == "f":
+            symmetric = abs(frozen - frozen.T).max() <= 1e-9 * abs(frozen).max()
+            return frozen, side * (side + 1) // 2 if symmetric else frozen.size
+        return frozen, frozen.size
+    if isinstance(message, Mapping):
+        keys, (values, size) = _on_the_wire(list(message))[0], _on_the_wire(list(message.values()))
+        return MappingProxyType(dict(zip(keys, values, strict=True))), size
+    if isinstance(message, list | tuple):
+        parts = [_on_the_wire(part) for part in message]
+        return tuple(part for part, _ in parts), sum(size for _, size in parts)
+    if isinstance(message, str):
+        return message, -(-len(message.encode()) // 8)
+    if message is None or isinstance(message, Number | np.bool_):
+        return message, int(message is not None)
+    raise InputError(
+        f"a node sent a {type(message).__name__}; send numbers, text and arrays, "
+        "in dicts, lists and tuples"
+    )

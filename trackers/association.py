@@ -1,0 +1,97 @@
+"""Probabilistic data association (PDA) of one track with one camera's scan."""
+
+import math
+from typing import NamedTuple
+
+from camnet.sim.arrays import Floats
+from camnet.sim.compiled import inline
+from camnet.sim.protocols import Setup
+from camnet.trackers.algebra import (
+    Mat,
+    Vec,
+    add,
+    along,
+    apply,
+    determinant,
+    diagonal,
+    dot,
+    inverse,
+    minus,
+    multiply,
+    outer,
+    padded,
+    sandwich,
+    scale,
+)
+from camnet.trackers.pd.model import PdModel, pd_at, pd_model
+
+
+class SensorModel(NamedTuple):
+    """What a tracker assumes of the cameras."""
+
+    pd: PdModel
+    clutter_density: Floats
+    """(cameras,): λ."""
+    noise_x: float
+    noise_y: float
+    gate_probability: float
+    gate: float
+    """The squared Mahalanobis distance that holds `gate_probability` of true detections."""
+
+
+def sensor_model(setup: Setup) -> SensorModel:
+    noise_x, noise_y = setup.measurement_noise.tolist()
+    gate = -2 * math.log1p(-setup.gate) if setup.gate < 1 else math.inf
+    pd = pd_model(setup.views, setup.pd, setup.detection_rate)
+    return SensorModel(pd, setup.clutter_density, noise_x, noise_y, setup.gate, gate)
+
+
+@inline
+def associate(
+    sensor: SensorModel, camera: int, points: Floats, first: int, stop: int, position: Vec, A: Mat
+) -> tuple[bool, Vec, Mat]:
+    """Weigh points[first:stop] against a predicted position with covariance A.
+
+    With S = A + R and residuals dₙ, a gated detection weighs P_D N(dₙ; 0, S) and "none of them"
+    weighs λ (1 − P_D P_G). Normalised, these are βₙ and β₀. Returns whether the scan says anything,
+    the mean residual y = Σ βₙ dₙ, and the position's covariance afterwards. With K = A S⁻¹, that is
+
+        β₀ A + (1 − β₀) K R + K (Σ βₙ dₙ dₙᵀ − y yᵀ) Kᵀ.
+
+    It equals the usual A + K C Kᵀ, but as a sum of positive terms it stays positive when A is
+    many orders of magnitude above R.
+    """
+    R = diagonal(sensor.noise_x, sensor.noise_y)
+    S = add(A, R)
+    precision = inverse(S)
+    nearest = math.inf
+    for point in range(first, stop):
+        d = minus((points[point, 0], points[point, 1]), position)
+        nearest = min(nearest, dot(d, apply(precision, d)))
+    y = (0.0, 0.0)
+    if first == stop or nearest > sensor.gate:
+        return False, y, A  # whatever P_D is, so it is not computed
+    pd = pd_at(sensor.pd, camera, position, S)
+    if pd == 0:
+        return False, y, A
+
+    # Weights are relative to the nearest detection's, so that they cannot all underflow.
+    none = sensor.clutter_density[camera] * (1 - pd * sensor.gate_probability) / pd
+    if none > 0:
+        none = min(none * 2 * math.pi * math.sqrt(determinant(S)) * math.exp(nearest / 2), 1e150)
+    some, scatter = 0.0, diagonal(0.0, 0.0)
+    for point in range(first, stop):
+        d = minus((points[point, 0], points[point, 1]), position)
+        distance = dot(d, apply(precision, d))
+        weight = math.exp((nearest - distance) / 2) if distance <= sensor.gate else 0.0
+        if weight > 0:
+            # Welford's update of a weighted mean and scatter, begun with "none" at d = 0.
+            share, deviation = weight / (none + some + weight), minus(d, y)
+            y = along(y, share, deviation)
+            scatter = add(scatter, scale((none + some) * share, outer(deviation)))
+            some += weight
+
+    K = multiply(A, precision)
+    after = add(add(scale(none, A), scale(some, multiply(K, R))), sandwich(K, scatter))
+    after = scale(1 / (none + some), after)
+    return True, y, padded(after, after)

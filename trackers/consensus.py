@@ -1,0 +1,68 @@
+"""Average consensus: mᵢ ← mᵢ + ε Σⱼ (mⱼ − mᵢ), over the neighbours j that node i heard."""
+
+import numpy as np
+
+from camnet.sim.arrays import Bools, Floats, Ints
+from camnet.sim.compiled import kernel
+from camnet.sim.network import Links
+
+RATE = 0.65
+"""ε × the largest degree. Below 1, every round is a weighted average."""
+
+
+def step_size(links: Links) -> float:
+    """ε for a designed graph."""
+    return RATE / int(np.bincount(links.receiver).max()) if len(links.receiver) else 0.0
+
+
+class Consensus:
+    """Rounds on one graph. Each method reads values (nodes, ...) and leaves its result there."""
+
+    def __init__(self, links: Links, nodes: int, rounds: int) -> None:
+        self._links, self._rounds, self._epsilon = links, rounds, step_size(links)
+        self._everyone = np.ones(len(links.sender), bool)
+        # Perfect rounds are linear, so running them on the identity gives their matrix. That is
+        # worth having only where it has fewer entries than the rounds have messages.
+        self._folded: Floats | None = None
+        if nodes**2 <= rounds * (len(links.sender) + nodes):
+            matrix = np.eye(nodes)[:, :, None].copy()
+            self.perfect_rounds(matrix)
+            self._folded = matrix[:, :, 0].copy()
+
+    def one_round(self, values: Floats, heard: Bools) -> None:
+        average(values, *self._links, heard, self._epsilon, 1)
+
+    def perfect_rounds(self, values: Floats) -> None:
+        if self._folded is None:
+            average(values, *self._links, self._everyone, self._epsilon, self._rounds)
+        else:
+            mix(values, self._folded)
+
+
+@kernel
+def average(
+    values: Floats, sender: Ints, receiver: Ints, heard: Bools, epsilon: float, rounds: int
+) -> None:
+    """Rounds in which all nodes send at once, and the links in `heard` deliver."""
+    held = values.reshape(len(values), values.size // len(values))
+    for _ in range(rounds):
+        sent = held.copy()
+        for link in range(len(sender)):
+            if heard[link]:
+                mine, said, told = held[receiver[link]], sent[receiver[link]], sent[sender[link]]
+                for number in range(len(mine)):
+                    mine[number] += epsilon * (told[number] - said[number])
+
+
+@kernel
+def mix(values: Floats, matrix: Floats) -> None:
+    """values ← matrix × values. Not through BLAS, whose rounding can vary with its threads."""
+    held = values.reshape(len(values), values.size // len(values))
+    sent = held.copy()
+    for node in range(len(held)):
+        mine = held[node]
+        mine[:] = 0.0
+        for other in range(len(held)):
+            weight, told = matrix[node, other], sent[other]
+            for number in range(len(mine)):
+                mine[number] += weight * told[number]

@@ -1,0 +1,87 @@
+"""The class that users extend to write a tracker: one camera's node, in plain Python."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from camnet.sim.arrays import Floats
+from camnet.trackers.pd.model import PdModel, evaluate
+
+Gaussian = tuple[Floats, Floats]
+"""A mean (4,) and a covariance (4, 4), over x, y, vx, vy."""
+
+
+@dataclass(frozen=True)
+class NodeSetup:
+    """All that one node knows when it is switched on. The arrays are its own copies."""
+
+    name: str
+    neighbours: tuple[str, ...]
+    members: int
+    """How many nodes it knows to take part, itself included: MTIC's N."""
+    epsilon: float
+    """A consensus step that is safe on this graph."""
+    rounds: int
+    step: float
+    F: Floats
+    Q: Floats
+    H: Floats
+    R: Floats
+    clutter_density: float
+    detection_rate: float
+    gate: float
+    """P_G"""
+    random: np.random.Generator
+    """Its own stream of the run's seed."""
+    _pd_model: PdModel = field(repr=False)
+    _camera: int = field(repr=False)
+
+    def pd(self, position: ArrayLike, S: ArrayLike) -> float | Floats:
+        """This camera's P_D, by the scenario's `tracker.pd`, for a detection ~ N(position, S)."""
+        return evaluate(self._pd_model, self._camera, position, S)
+
+
+class Node:
+    """One camera's tracker. camnet makes one for each camera, anew for each run.
+
+    A step is `start` for each new track, `observe`, `send` and `receive` once a round, `estimate`,
+    `end` for each finished track, and `predict`. Only `observe` has to be written: the others keep
+    one Gaussian a target in `self.tracks`, and send nothing.
+
+    Keyword parameters that a subclass adds to `__init__` come from `[tracker.options]`.
+    """
+
+    def __init__(self, setup: NodeSetup) -> None:
+        self.setup = setup
+        self.tracks: dict[int, Gaussian] = {}
+
+    def start(self, target: int, mean: Floats, cov: Floats) -> None:
+        """Take a new track's prior at this step."""
+        self.tracks[target] = mean, cov
+
+    def observe(self, scan: Floats) -> None:
+        """Take this camera's detections (n, 2) at this step."""
+        raise NotImplementedError(f"{type(self).__name__} needs an observe(self, scan) method")
+
+    def send(self) -> Any:
+        """This round's broadcast: numbers, text and arrays, in dicts, lists and tuples; or None."""
+        return None
+
+    def receive(self, messages: Mapping[str, Any]) -> None:
+        """Take read-only copies of the broadcasts heard in this round, by their sender's name."""
+
+    def estimate(self) -> Mapping[int, Gaussian]:
+        """The mean and covariance of every live track, after this step's rounds."""
+        return self.tracks
+
+    def end(self, target: int) -> None:
+        """Drop a track."""
+        del self.tracks[target]
+
+    def predict(self) -> None:
+        """Move every track on by one step."""
+        F, Q = self.setup.F, self.setup.Q
+        self.tracks = {target: (F @ x, F @ P @ F.T + Q) for target, (x, P) in self.tracks.items()}

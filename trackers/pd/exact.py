@@ -1,0 +1,84 @@
+"""The mass of a Gaussian inside a polygon, in closed form through Owen's T function."""
+
+import math
+
+import numpy as np
+
+from camnet.sim.compiled import inline, kernel
+from camnet.sim.geometry import Views, contains
+from camnet.trackers.algebra import Mat, Vec, along, cross, dot, minus
+from camnet.trackers.pd.whitening import whiten, whitener
+
+FAR = 7.0
+"""A standard Gaussian has 2e-11 of its mass further than this from its mean."""
+
+# Owen's integrand is even, so half of a 20-node rule serves.
+_NODES, _WEIGHTS = (half[10:].copy() for half in np.polynomial.legendre.leggauss(20))
+
+
+@inline
+def _owens_integral(h: float, a: float) -> float:
+    """T(h, a) for |a| ≤ 1, where the integrand is smooth enough for one fixed rule."""
+    total = 0.0
+    if h < FAR + 1:
+        for node in range(len(_NODES)):
+            stretch = 1 + (a * _NODES[node]) ** 2
+            total += _WEIGHTS[node] * math.exp(-0.5 * h * h * stretch) / stretch
+    return a * total / (2 * math.pi)
+
+
+@kernel
+def owens_t(h: float, a: float) -> float:
+    """T(h, a) = 1/2π ∫₀ᵃ exp(−h² (1 + x²) / 2) / (1 + x²) dx, for h > 0.
+
+    For a > 1, T(h, a) = (Q(h) + Q(ah)) / 2 − Q(h) Q(ah) − T(ah, 1/a), with Q the normal tail.
+    """
+    if abs(a) <= 1:
+        return _owens_integral(h, a)
+    near, far = math.erfc(h / math.sqrt(2)) / 2, math.erfc(abs(a) * h / math.sqrt(2)) / 2
+    t = (near + far) / 2 - near * far - _owens_integral(abs(a) * h, 1 / abs(a))
+    return math.copysign(t, a)
+
+
+@inline
+def _is_near(start: Vec, end: Vec) -> bool:
+    """Whether a segment comes within FAR of the origin."""
+    edge = minus(end, start)
+    nearest = along(start, min(max(-dot(start, edge) / max(dot(edge, edge), 1e-300), 0), 1), edge)
+    return dot(nearest, nearest) < FAR**2
+
+
+@inline
+def _wedge_mass(start: Vec, end: Vec) -> float:
+    """The standard Gaussian's mass in the triangle of the origin and an edge, signed by its turn.
+
+    With h the distance to the edge's line, and t the position along it from the foot of the
+    perpendicular, the mass is g(t₂) − g(t₁), where g(t) = atan(t/h) / 2π − T(h, t/h).
+    """
+    edge = minus(end, start)
+    turn = cross(start, end)
+    if turn == 0:
+        return 0.0
+    mass = math.atan2(abs(turn), dot(start, end)) / (2 * math.pi)
+    if _is_near(start, end):
+        h = abs(turn) / math.sqrt(dot(edge, edge))
+        mass -= owens_t(h, dot(end, edge) / abs(turn)) - owens_t(h, dot(start, edge) / abs(turn))
+    return mass if turn > 0 else -mass
+
+
+@kernel
+def exact_mass(views: Views, camera: int, mean: Vec, S: Mat) -> float:
+    """The mass of N(mean, S) in a camera's view: the sum of its whitened edges' wedges."""
+    white, edges = whitener(S), views.edges
+    first, stop = views.offsets[camera, 0], views.offsets[camera + 1, 0]
+    for edge in range(first, stop):
+        start = whiten(white, mean, edges[edge, 0], edges[edge, 1])
+        if _is_near(start, whiten(white, mean, edges[edge, 2], edges[edge, 3])):
+            break
+    else:
+        return 1.0 if contains(views, camera, mean[0], mean[1]) else 0.0
+    mass = 0.0
+    for edge in range(first, stop):
+        start = whiten(white, mean, edges[edge, 0], edges[edge, 1])
+        mass += _wedge_mass(start, whiten(white, mean, edges[edge, 2], edges[edge, 3]))
+    return min(max(mass, 0.0), 1.0)

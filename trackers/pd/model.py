@@ -1,0 +1,108 @@
+"""The choice between the ways of finding P_D, for kernels and for Python callers."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from camnet.sim.arrays import Floats
+from camnet.sim.compiled import inline, kernel
+from camnet.sim.errors import InputError, blame, suggest
+from camnet.sim.geometry import Views, contains, pack, simple_polygon
+from camnet.trackers.algebra import Mat, Vec
+from camnet.trackers.pd.exact import exact_mass
+from camnet.trackers.pd.quadrature import legendre_rules, quadrature_mass
+
+METHODS = ("exact", "quadrature", "inside")
+EXACT, QUADRATURE, INSIDE, FIXED = range(4)
+
+# The `inside` rule of the WiSE-MNet simulator.
+IN_VIEW, OUT_OF_VIEW = 0.95, 0.001
+
+
+class PdModel(NamedTuple):
+    """How P_D is found for each of some cameras."""
+
+    method: int
+    rate: float
+    """The detection rate, or for FIXED the P_D itself."""
+    views: Views
+    rules: Floats
+
+
+def pd_model(views: Views, pd: float | str, detection_rate: float) -> PdModel:
+    """The model for a method's name, or for a fixed number."""
+    rules = legendre_rules() if pd == "quadrature" else np.empty((2, 0))
+    if isinstance(pd, str):
+        return PdModel(METHODS.index(pd), float(detection_rate), views, rules)
+    return PdModel(FIXED, float(pd), views, rules)
+
+
+@inline
+def pd_at(model: PdModel, camera: int, mean: Vec, S: Mat) -> float:
+    """P_D = detection rate × the mass of N(mean, S) in the camera's view, or a simpler rule."""
+    if model.method == EXACT:
+        return model.rate * exact_mass(model.views, camera, mean, S)
+    if model.method == QUADRATURE:
+        return model.rate * quadrature_mass(model.views, model.rules, camera, mean, S)[0]
+    if model.method == INSIDE:
+        in_view = contains(model.views, camera, mean[0], mean[1])
+        return IN_VIEW * model.rate if in_view else OUT_OF_VIEW
+    return model.rate
+
+
+@kernel
+def pd_of_many(model: PdModel, camera: int, gaussians: Floats) -> Floats:
+    """P_D for each row (x, y, var_x, cov_xy, var_y)."""
+    pd = np.empty(len(gaussians))
+    for index, row in enumerate(gaussians):
+        pd[index] = pd_at(model, camera, (row[0], row[1]), (row[2], row[3], row[3], row[4]))
+    return pd
+
+
+def evaluate(model: PdModel, camera: int, mean: ArrayLike, cov: ArrayLike) -> float | Floats:
+    """P_D for means (..., 2) and covariances (..., 2, 2), which are checked and broadcast."""
+    means, covs = _floats("mean", mean, (2,)), _floats("cov", cov, (2, 2))
+    xx, xy, yx, yy = covs[..., 0, 0], covs[..., 0, 1], covs[..., 1, 0], covs[..., 1, 1]
+    if not np.all((xx > 0) & (xx * yy > xy * xy) & ((xy - yx) ** 2 <= 1e-12 * xx * yy)):
+        raise InputError("cov must be symmetric and positive definite")
+    try:
+        rows = np.stack(np.broadcast_arrays(means[..., 0], means[..., 1], xx, xy, yy), axis=-1)
+    except ValueError:
+        raise InputError("give one cov for all the means, or one for each") from None
+    pd = pd_of_many(model, camera, np.array(rows.reshape(-1, 5), order="C"))
+    return float(pd[0]) if rows.ndim == 1 else pd.reshape(rows.shape[:-1])
+
+
+def detection_probability(
+    polygon: ArrayLike,
+    mean: ArrayLike,
+    cov: ArrayLike,
+    method: str = "exact",
+    detection_rate: float = 1.0,
+) -> float | Floats:
+    """`detection_rate` × the mass of N(mean, cov) inside a polygon.
+
+    `polygon` lists corners either way round. `mean` is one (x, y), giving a float, or many, giving
+    an array. `cov` is one 2 × 2 matrix or one a mean. `method` is "exact", "quadrature" or
+    "inside".
+    """
+    if method not in METHODS:
+        raise InputError(f"method {method!r} is unknown; {suggest(str(method), METHODS)}")
+    if not 0 <= detection_rate <= 1:
+        raise InputError(f"detection_rate must be from 0 to 1, not {detection_rate}")
+    corners = _floats("polygon", polygon, (2,))
+    with blame("polygon"):
+        views = pack([simple_polygon(corners)])
+    return evaluate(pd_model(views, method, detection_rate), 0, mean, cov)
+
+
+def _floats(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    wanted = f"{name} must be finite numbers of shape (..., {', '.join(map(str, shape))})"
+    try:
+        array = np.asarray(value, float)
+    except (TypeError, ValueError):
+        raise InputError(wanted) from None
+    if array.shape[-len(shape) :] != shape or not np.isfinite(array).all():
+        raise InputError(wanted)
+    return array

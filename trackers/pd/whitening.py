@@ -1,0 +1,18 @@
+"""The change of coordinates that makes a Gaussian standard and centres it on the origin."""
+
+import math
+
+from camnet.sim.compiled import inline
+from camnet.trackers.algebra import Mat, Vec, apply, determinant, minus
+
+
+@inline
+def whitener(S: Mat) -> Mat:
+    """L⁻¹, where S = L Lᵀ is the Cholesky factorisation. It keeps a polygon's orientation."""
+    first, second = 1 / math.sqrt(S[0]), math.sqrt(S[0] / determinant(S))
+    return first, 0.0, -S[1] / S[0] * second, second
+
+
+@inline
+def whiten(white: Mat, mean: Vec, x: float, y: float) -> Vec:
+    return apply(white, minus((x, y), mean))

@@ -1,0 +1,128 @@
+"""The names that `tracker.kind` may take: built in, installed, or from a plugin file."""
+
+import hashlib
+import importlib.util
+import inspect
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import Any, TypeVar
+
+import cloudpickle
+
+from camnet.sim.errors import InputError, suggest
+from camnet.sim.protocols import Setup, Tracker
+from camnet.trackers.adapter import NodeAdapter
+from camnet.trackers.central import Central
+from camnet.trackers.mtic import Mtic
+from camnet.trackers.node import Node
+from camnet.trackers.oracle import Oracle
+
+BUILT_IN: dict[str, type] = {"mtic": Mtic, "central": Central, "oracle": Oracle}
+
+NodeClass = TypeVar("NodeClass", bound=type[Node])
+
+_registered: dict[str, type[Node]] = {}
+
+
+def register(kind: str) -> Callable[[NodeClass], NodeClass]:
+    """A class decorator that makes a `Node` subclass available as `tracker.kind = kind`."""
+    if not isinstance(kind, str):
+        raise InputError('register needs a name, as in @camnet.register("mine")')
+    if kind.lower() in BUILT_IN:
+        raise InputError(f"{kind!r} is a built-in tracker; register yours under another name")
+
+    def decorate(node_class: NodeClass) -> NodeClass:
+        _check_is_node(kind, node_class)
+        _registered[kind.lower()] = node_class
+        return node_class
+
+    return decorate
+
+
+def load_plugin(path: str | Path) -> None:
+    """Run a Python file, so that the trackers which it registers can be used."""
+    file = Path(path).resolve()
+    name = "camnet_plugin_" + hashlib.sha256(bytes(file)).hexdigest()[:8]
+    spec = importlib.util.spec_from_file_location(name, file)
+    if not file.is_file() or spec is None or spec.loader is None:
+        raise InputError(f"{path}: no such Python file; a plugin is a .py file")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    before = dict(_registered)
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        raise InputError(f"{path}: {describe_failure(error, str(file))}") from error
+    if _registered == before:
+        raise InputError(
+            f'{path}: registers no tracker; put @camnet.register("name") on a camnet.Node subclass'
+        )
+    cloudpickle.register_pickle_by_value(module)  # workers cannot import it, so it travels whole
+
+
+def describe_failure(error: Exception, file: str | None) -> str:
+    """An exception in one line, with the line of `file` that it last passed through."""
+    lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == file]
+    return (f"line {lines[-1]}: " if lines else "") + f"{type(error).__name__}: {error}"
+
+
+def kinds() -> list[str]:
+    """Every tracker's name."""
+    return list(dict.fromkeys([*BUILT_IN, *_registered, *_installed()]))
+
+
+def find(kind: str) -> type:
+    """The class that a name stands for."""
+    if found := BUILT_IN.get(kind) or _registered.get(kind):
+        return found
+    if kind not in _installed():
+        raise InputError(
+            f"{kind!r} is not a tracker (your own needs --plugin FILE.py); {suggest(kind, kinds())}"
+        )
+    try:
+        installed: type = _installed()[kind].load()
+    except Exception as error:
+        raise InputError(f"{kind!r} failed to load: {describe_failure(error, None)}") from error
+    _check_is_node(kind, installed)
+    return installed
+
+
+def check_options(tracker_class: type, options: Mapping[str, Any]) -> None:
+    """Refuse options that a user's tracker does not take. The built-in ones ignore options."""
+    if not issubclass(tracker_class, Node):
+        return
+    signature = inspect.signature(tracker_class)
+    try:
+        signature.bind(None, **options)
+    except TypeError as error:
+        known = list(signature.parameters)[1:]
+        unknown = [option for option in options if option not in known]
+        hint = f"; {suggest(unknown[0], known)}" if unknown else ""
+        raise InputError(f"{tracker_class.__name__} {error}{hint}") from None
+
+
+def source_file(tracker_class: type) -> str | None:
+    """Where a user's tracker is written."""
+    methods = (value for value in vars(tracker_class).values() if inspect.isfunction(value))
+    return next((method.__code__.co_filename for method in methods), None)
+
+
+def build(tracker_class: type, setup: Setup) -> Tracker:
+    """A tracker for the engine. It can be used for any number of runs, one at a time."""
+    if issubclass(tracker_class, Node):
+        return NodeAdapter(tracker_class, setup)
+    tracker: Tracker = tracker_class(setup)
+    return tracker
+
+
+@cache
+def _installed() -> dict[str, EntryPoint]:
+    return {entry.name.lower(): entry for entry in entry_points(group="camnet.trackers")}
+
+
+def _check_is_node(kind: str, candidate: object) -> None:
+    if not (isinstance(candidate, type) and issubclass(candidate, Node)):
+        raise InputError(f"the tracker {kind!r} must be a subclass of camnet.Node")
