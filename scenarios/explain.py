@@ -30,7 +30,9 @@ def explain(report: ValidationError, document: dict[str, Any]) -> tuple[Key, str
     elif error["type"] == "value_error":
         problem = str(error["ctx"]["error"])
     elif error["type"] == "too_long":
-        problem = "has {actual_length:,} entries; the limit is {max_length:,}".format(**error["ctx"])
+        problem = "has {actual_length:,} entries; the limit is {max_length:,}".format(
+            **error["ctx"]
+        )
     else:
         should = re.sub(r"^\w+ should", "must", error["msg"]).split(", unable")[0]
         should = re.sub(r"valid tuple", "list", re.sub(r"valid dictionary.*", "table", should))

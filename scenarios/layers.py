@@ -123,6 +123,11 @@ def split_key(text: str) -> Key:
     return first.lower(), *(part.lower() for part in rest[:1]), *rest[1:]
 
 
+def named_files(scenario: Scenario) -> list[Path]:
+    """The files that a scenario's results depend on."""
+    return [Path(scenario.targets.paths)] if scenario.targets.paths else []
+
+
 def plain(value: Any) -> Any:
     """A value from Python, such as an array, a range or a path, as TOML would have given it."""
     if isinstance(value, Mapping):

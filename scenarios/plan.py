@@ -98,13 +98,14 @@ class World:
 
     def draw(self, streams: Streams) -> tuple[Paths, Scans, Ints]:
         """The truth, the scans, and each detection's origin."""
-        paths = self._targets
-        if isinstance(paths, RandomWalkers):
-            try:
-                paths = paths.draw(streams)
-            except InputError as error:
-                raise InputError(f"{self._source}: {error}") from None
+        paths = self.draw_paths(streams)
         return paths, *self._sensors.observe(paths, self.clock.steps, streams)
+
+    def draw_paths(self, streams: Streams) -> Paths:
+        if not isinstance(self._targets, RandomWalkers):
+            return self._targets
+        with blame(self._source):
+            return self._targets.draw(streams)
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,9 @@ def make_plan(scenario: Scenario, site: Site) -> Plan:
         )
 
     network = Network(site.graph(scenario), scenario.network.loss, scenario.network.latency)
-    density = sensing.clutter_density if tracker.clutter_density is None else tracker.clutter_density
+    density = (
+        sensing.clutter_density if tracker.clutter_density is None else tracker.clutter_density
+    )
     rate = sensing.detection_rate if tracker.detection_rate is None else tracker.detection_rate
     process_noise = np.array(tracker.process_noise or scenario.targets.process_noise)
     setup = Setup(

@@ -145,7 +145,9 @@ class _Columns:
         if not text.strip("-=:` ") or cells == self._header:
             return True
         return text.startswith("#") and not any(
-            cells[index].strip()[-1:].isdigit() for _, index, _ in self.numbers if 0 < index < len(cells)
+            cells[index].strip()[-1:].isdigit()
+            for _, index, _ in self.numbers
+            if 0 < index < len(cells)
         )
 
     def _is_units(self, cells: list[str]) -> bool:

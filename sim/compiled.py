@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,3 +45,21 @@ def _fingerprint(name: str) -> str:
     for other in sorted(imported - {name}):
         digest.update(_fingerprint(other).encode())
     return digest.hexdigest()[:8]
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    """Says once why camnet has gone quiet. numba sends no event for a kernel found on disk."""
+
+    given = False
+
+    def on_start(self, compiling: event.Event) -> None:
+        if not self.given and str(compiling.data["dispatcher"].__module__).startswith("camnet."):
+            self.given = True
+            print("Compiling camnet's kernels. Only the first run does this.", file=sys.stderr)
+
+    def on_end(self, compiling: event.Event) -> None:
+        pass
+
+
+notice = _Notice()
+event.register("numba:compile", notice)

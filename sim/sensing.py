@@ -113,7 +113,9 @@ def detect(
                 target += 1
             if normal[seen, 2] < threshold:
                 for axis in range(2):
-                    points[found, axis] = paths.states[row, axis] + spread[axis] * normal[seen, axis]
+                    points[found, axis] = (
+                        paths.states[row, axis] + spread[axis] * normal[seen, axis]
+                    )
                 step = paths.first[target] + row - paths.offsets[target]
                 scans[found], targets[found] = step * cameras + camera, target
                 found += 1

@@ -3,6 +3,7 @@
 import hashlib
 import importlib.util
 import inspect
+import linecache
 import sys
 import traceback
 from collections.abc import Callable, Mapping
@@ -22,6 +23,8 @@ from camnet.trackers.node import Node
 from camnet.trackers.oracle import Oracle
 
 BUILT_IN: dict[str, type] = {"mtic": Mtic, "central": Central, "oracle": Oracle}
+
+PLUGIN_MODULE = "camnet_plugin_"
 
 NodeClass = TypeVar("NodeClass", bound=type[Node])
 
@@ -46,7 +49,7 @@ def register(kind: str) -> Callable[[NodeClass], NodeClass]:
 def load_plugin(path: str | Path) -> None:
     """Run a Python file, so that the trackers which it registers can be used."""
     file = Path(path).resolve()
-    name = "camnet_plugin_" + hashlib.sha256(bytes(file)).hexdigest()[:8]
+    name = PLUGIN_MODULE + hashlib.sha256(bytes(file)).hexdigest()[:8]
     spec = importlib.util.spec_from_file_location(name, file)
     if not file.is_file() or spec is None or spec.loader is None:
         raise InputError(f"{path}: no such Python file; a plugin is a .py file")
@@ -55,7 +58,8 @@ def load_plugin(path: str | Path) -> None:
     try:
         spec.loader.exec_module(module)
     except Exception as error:
-        raise InputError(f"{path}: {describe_failure(error, str(file))}") from error
+        place = "" if plugin_line(error) else f"{path}: "
+        raise InputError(place + describe_failure(error)) from error
     if _registered == before:
         raise InputError(
             f'{path}: registers no tracker; put @camnet.register("name") on a camnet.Node subclass'
@@ -63,10 +67,17 @@ def load_plugin(path: str | Path) -> None:
     cloudpickle.register_pickle_by_value(module)  # workers cannot import it, so it travels whole
 
 
-def describe_failure(error: Exception, file: str | None) -> str:
-    """An exception in one line, with the line of `file` that it last passed through."""
-    lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == file]
-    return (f"line {lines[-1]}: " if lines else "") + f"{type(error).__name__}: {error}"
+def describe_failure(error: BaseException) -> str:
+    """An exception in one line, with the last line of a plugin that it passed through."""
+    return f"{plugin_line(error) or ''}{type(error).__name__}: {error}"
+
+
+def plugin_line(error: BaseException) -> str | None:
+    """Where in a plugin file an exception arose, as "FILE: line N: "; None if in none."""
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if frame.f_globals.get("__name__", "").startswith(PLUGIN_MODULE):
+            return f"{frame.f_code.co_filename}: line {line}: "
+    return None
 
 
 def kinds() -> list[str]:
@@ -85,9 +96,14 @@ def find(kind: str) -> type:
     try:
         installed: type = _installed()[kind].load()
     except Exception as error:
-        raise InputError(f"{kind!r} failed to load: {describe_failure(error, None)}") from error
+        raise InputError(f"{kind!r} failed to load: {describe_failure(error)}") from error
     _check_is_node(kind, installed)
     return installed
+
+
+def summary(kind: str) -> str:
+    """The first line of a tracker's docstring."""
+    return (find(kind).__doc__ or "").strip().partition("\n")[0]
 
 
 def check_options(tracker_class: type, options: Mapping[str, Any]) -> None:
@@ -104,10 +120,16 @@ def check_options(tracker_class: type, options: Mapping[str, Any]) -> None:
         raise InputError(f"{tracker_class.__name__} {error}{hint}") from None
 
 
-def source_file(tracker_class: type) -> str | None:
-    """Where a user's tracker is written."""
-    methods = (value for value in vars(tracker_class).values() if inspect.isfunction(value))
-    return next((method.__code__.co_filename for method in methods), None)
+def source_of(tracker_class: type) -> str:
+    """The text of every file, or notebook cell, in which the class or its bases define a method."""
+    files = {
+        method.__code__.co_filename: None
+        for ancestor in tracker_class.__mro__
+        for method in vars(ancestor).values()
+        if inspect.isfunction(method)
+    }
+    linecache.checkcache()
+    return "".join(line for file in files for line in linecache.getlines(file))
 
 
 def build(tracker_class: type, setup: Setup) -> Tracker:

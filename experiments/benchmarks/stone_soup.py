@@ -1,14 +1,21 @@
 """Stone Soup's centralised PDA: the baseline for speed, and the tests' reference for `central`."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 
 import numpy as np
 
+from camnet.experiments.benchmarks.timing import seconds
+from camnet.experiments.trial import Simulation
+from camnet.scenarios.loading import load
+from camnet.scenarios.plan import Site, World, make_plan
 from camnet.scenarios.recordings import Recording
 from camnet.sim.arrays import Floats
 from camnet.sim.errors import InputError
 from camnet.sim.protocols import Setup
+from camnet.sim.sensing import Scans
+from camnet.sim.streams import seed_of_run
 from camnet.trackers.beliefs import motion_matrices
 
 try:
@@ -78,3 +85,14 @@ class StoneSoupPda:
                 states[target], P = state, state.covar
                 rows.append([*state.state_vector.ravel(), P[0, 0], P[0, 1], P[1, 1]])
         return np.array(rows, float)
+
+
+def stone_soup_seconds(seed: int, runs: int) -> float:
+    """The time to track, warm, the worlds of the first `runs` runs of a `ring8` sweep."""
+    scenario = load("ring8")
+    site = Site(scenario)
+    plan, world = make_plan(scenario, site), World(scenario, site)
+    recordings = [Simulation(world, seed_of_run(seed, n)).recording_for(plan) for n in range(runs)]
+    points, offsets = recordings[0].scans
+    StoneSoupPda(plan.setup, 0.9, replace(recordings[0], scans=Scans(points, offsets[:3]))).track()
+    return sum(seconds(StoneSoupPda(plan.setup, 0.9, recording).track) for recording in recordings)

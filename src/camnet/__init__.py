@@ -1,1 +1,52 @@
-"""x"""
+"""camnet: a fast simulator for distributed multi-camera tracking.
+
+The names here are the public API. Each is imported on first use, so `camnet --help` is quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from camnet.experiments.results.run import Result as Result
+    from camnet.experiments.results.run import read_result as read_result
+    from camnet.experiments.running import run as run
+    from camnet.experiments.running import track as track
+    from camnet.experiments.sweeps.api import sweep as sweep
+    from camnet.experiments.sweeps.statistics import differences as differences
+    from camnet.experiments.sweeps.statistics import summarise as summarise
+    from camnet.scenarios.loading import load as load
+    from camnet.scenarios.schema import Scenario as Scenario
+    from camnet.sim.errors import InputError as InputError
+    from camnet.trackers.node import Node as Node
+    from camnet.trackers.node import NodeSetup as NodeSetup
+    from camnet.trackers.pd.model import detection_probability as detection_probability
+    from camnet.trackers.registry import load_plugin as load_plugin
+    from camnet.trackers.registry import register as register
+
+_MODULES = {
+    "experiments.results.run": ["Result", "read_result"],
+    "experiments.running": ["run", "track"],
+    "experiments.sweeps.api": ["sweep"],
+    "experiments.sweeps.statistics": ["differences", "summarise"],
+    "scenarios.loading": ["load"],
+    "scenarios.schema": ["Scenario"],
+    "sim.errors": ["InputError"],
+    "trackers.node": ["Node", "NodeSetup"],
+    "trackers.pd.model": ["detection_probability"],
+    "trackers.registry": ["load_plugin", "register"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("camnet")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'camnet' has no attribute {name!r}")
+    return getattr(import_module(f"camnet.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

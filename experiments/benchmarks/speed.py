@@ -1,0 +1,41 @@
+"""One whole `ring8` run in a sweep, against the time that Stone Soup takes just to track it."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from camnet.experiments.benchmarks.stone_soup import stone_soup_seconds
+from camnet.experiments.benchmarks.timing import seconds
+from camnet.experiments.sweeps.api import sweep
+from camnet.experiments.wording import Digest, number
+
+RUNS, REPEATS = 1000, 7
+BASELINE_RUNS = 2
+"""In each repeat: the first of the worlds that camnet's sweep meets."""
+
+CASES = {
+    "mtic, quadrature": {},
+    "mtic, exact": {"tracker.pd": ["exact"]},
+    "central, P_D 0.9": {"tracker.kind": ["central"], "tracker.pd": [0.9]},
+}
+
+
+def measure(place: Path) -> Iterator[Digest]:
+    """The two sides take turns, so that a machine whose speed drifts treats them alike."""
+    times: dict[str, list[float]] = {name: [] for name in CASES}
+    baseline = []
+    for vary in CASES.values():
+        sweep("ring8", vary, runs=2)
+    for seed in range(REPEATS):
+        baseline.append(stone_soup_seconds(seed, BASELINE_RUNS) / BASELINE_RUNS)
+        for name, vary in CASES.items():
+            times[name].append(seconds(partial(sweep, "ring8", vary, RUNS, seed=seed)) / RUNS)
+
+    rows = [["Stone Soup's PDA, tracking only", number(1000 * median(baseline)), "1", ""]]
+    for name, taken in times.items():
+        ratios = [theirs / ours for theirs, ours in zip(baseline, taken, strict=True)]
+        spread = f"{number(min(ratios))} to {number(max(ratios))}"
+        rows.append([name, number(1000 * median(taken)), number(median(ratios)), spread])
+    title = f"One ring8 run on one core: the median of {REPEATS} sweeps of {RUNS:,} fresh worlds"
+    yield Digest(title, ["tracker", "ms a run", "times faster", "range"], rows)

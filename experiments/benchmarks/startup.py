@@ -1,0 +1,22 @@
+"""How long `camnet --help` takes, against importing scipy.stats."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from camnet.experiments.benchmarks.timing import python, seconds
+from camnet.experiments.wording import Digest, number
+
+COMMANDS = {
+    "camnet --help": ("-m", "camnet", "--help"),
+    "import scipy.stats": ("-c", "import scipy.stats"),
+}
+
+
+def measure(place: Path) -> Iterator[Digest]:
+    rows = [
+        [name, number(median(seconds(partial(python, *arguments)) for _ in range(5)))]
+        for name, arguments in COMMANDS.items()
+    ]
+    yield Digest("Starting a process: the median of 5", ["command", "seconds"], rows)

@@ -1,0 +1,41 @@
+"""Whole `camnet sweep` commands: what a second worker gains, the paper's grid, and memory."""
+
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from camnet.experiments.benchmarks.stone_soup import stone_soup_seconds
+from camnet.experiments.benchmarks.timing import in_fresh_process, python, seconds
+from camnet.experiments.sweeps.api import sweep
+from camnet.experiments.wording import Digest, number
+
+HALF_A_MINUTE = 30
+
+
+def measure(place: Path) -> Iterator[Digest]:
+    sweep("ring8", runs=2)
+    runs = round(HALF_A_MINUTE * 2000 / seconds(lambda: sweep("ring8", runs=2000)))
+    one, two = (seconds(partial(sweep, "ring8", runs=runs, workers=count)) for count in (1, 2))
+    rows = [["1", number(one), "1"], ["2", number(two), number(one / two)]]
+    title = f"camnet.sweep of {runs:,} ring8 runs, the workers' start included"
+    yield Digest(title, ["workers", "seconds", "times faster"], rows)
+
+    with tempfile.TemporaryDirectory() as folder:
+        command = ("-m", "camnet", "sweep", "clutter-pd", "--workers", "2", "--out", folder)
+        rows = [
+            [
+                "camnet sweep clutter-pd: 11,200 runs, plots",
+                number(seconds(lambda: python(*command))),
+            ],
+            ["Stone Soup's PDA: 40 runs, tracking only", number(stone_soup_seconds(0, 40))],
+        ]
+    yield Digest("The paper's whole grid on 2 workers", ["work", "seconds"], rows)
+
+    rows = []
+    for count in (1000, 100_000):
+        with tempfile.TemporaryDirectory() as folder:
+            work = f"camnet.sweep('ring8', runs={count}, out={folder!r})"
+            rows.append([f"{count:,}", *map(number, in_fresh_process("", work))])
+    title = "A saved ring8 sweep with its plots, all in one process"
+    yield Digest(title, ["runs", "seconds", "peak MB"], rows)

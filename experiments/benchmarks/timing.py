@@ -1,0 +1,32 @@
+"""Stopwatches for the benchmarks."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+
+PEAK_MEMORY = """
+import resource, sys
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+print(peak / (1e6 if sys.platform == "darwin" else 1e3))
+"""
+
+
+def seconds(work: Callable[[], object]) -> float:
+    begun = time.perf_counter()
+    work()
+    return time.perf_counter() - begun
+
+
+def python(*arguments: str) -> str:
+    """Run a fresh Python process, and return what it printed."""
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def in_fresh_process(prepare: str, work: str, repeats: int = 1) -> tuple[float, float]:
+    """The least seconds that the statement `work` takes after `prepare`, and the peak MB."""
+    timed = f"print(min(timeit.repeat({work!r}, globals=globals(), number=1, repeat={repeats})))"
+    program = "\n".join(["import camnet, timeit", prepare, timed, PEAK_MEMORY])
+    taken, peak = python("-c", program).split()
+    return float(taken), float(peak)

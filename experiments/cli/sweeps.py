@@ -1,0 +1,81 @@
+"""The command `sweep`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from camnet.experiments.cli import options
+from camnet.experiments.cli.options import argument, option
+from camnet.experiments.cli.terminal import progress_of, say, show_table
+from camnet.experiments.wording import printable
+
+CARRY_ON = "Finished runs are saved, and the same command carries on."
+
+
+def sweep(
+    scenarios: Annotated[
+        list[str], argument("SCENARIO...", "A preset or a TOML file. Several are compared.")
+    ],
+    vary: Annotated[
+        list[str] | None,
+        option(
+            metavar="KEY=A,B,C",
+            help='An axis of the grid: values, or {from=1,to=100,count=5,scale="log"}. Repeatable.',
+        ),
+    ] = None,
+    runs: Annotated[
+        int | None, option(metavar="N", help="Runs a setting; by default the scenario's, or 100.")
+    ] = None,
+    baseline: Annotated[
+        list[str] | None,
+        option(metavar="KEY=VALUE", help="The setting to compare the others with."),
+    ] = None,
+    workers: Annotated[
+        int | None, option(metavar="N", help="Local processes; by default one a core.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, option(metavar="ADDRESS", help="Run on this Dask scheduler's workers instead.")
+    ] = None,
+    seed: options.Seed = None,
+    settings: options.Settings = None,
+    plugins: options.Plugins = None,
+    out: options.Out = None,
+    force: options.Force = False,
+) -> None:
+    """Paired runs at every combination of some values. Run it again to carry on."""
+    from loky import cpu_count
+
+    from camnet.experiments.results.folder import default_path
+    from camnet.experiments.sweeps.api import Job
+    from camnet.experiments.sweeps.digest import digests
+    from camnet.experiments.sweeps.study import Study
+    from camnet.scenarios.grid import parse_axis
+    from camnet.scenarios.loading import parse_value
+
+    options.load_plugins(plugins)
+    loaded = [options.scenario_from(name, seed, settings) for name in scenarios]
+    axes = {key: parse_axis(text) for key, text in options.pairs("--vary", vary).items()}
+    chosen = {key: parse_value(text) for key, text in options.pairs("--baseline", baseline).items()}
+    study = Study(loaded, axes, runs, "--runs")
+    out = out or default_path("sweep", study.name, study.identity()[:10])
+    if workers is None:
+        workers = min(cpu_count(), len(study.groups) * study.runs)
+
+    with progress_of("runs") as tell:
+        job = Job(study, workers, scheduler, tell)
+        try:
+            result = job.in_folder(out, force, chosen)
+        except (KeyboardInterrupt, OSError) as error:
+            if job.has_begun:
+                error.add_note(CARRY_ON)
+            raise
+    for digest in digests(result):
+        show_table(*digest)
+    if job.reused:
+        say(f"{job.reused:,} of the {len(result.runs):,} runs were already in the folder.")
+    say(f"The curves are in {out / 'curves.png'}, and everything is in {out / 'report.html'}.")
+    if len(failures := result.runs["error"].dropna()):
+        first = printable(failures.iloc[0])
+        print(f"{len(failures):,} runs failed; see runs.csv. The first: {first}", file=sys.stderr)
+        raise typer.Exit(1)

@@ -1,0 +1,145 @@
+"""The ground from above: cameras, links, paths, tracks, clutter and uncertainty."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection, LineCollection
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, Rectangle
+from shapely.plotting import patch_from_polygon
+
+from camnet.experiments.plots.style import COLOURS, literal
+from camnet.experiments.results.run import Result
+from camnet.scenarios.plan import Site
+from camnet.scenarios.schema import Scenario
+
+MAX_DOTS, MAX_NAMES, MAX_ELLIPSES = 20_000, 30, 300
+ELLIPSE_CHI2 = 5.991
+"""An ellipse holds 95% of its Gaussian."""
+
+VIEW, LINK, DOT = "#5B7C99", "#B0A080", "#777777"
+
+
+def draw_site(axes: Axes, scenario: Scenario) -> list[Any]:
+    """The area, fields of view, cameras and links. Returns their entries for a legend."""
+    site = Site(scenario)
+    x0, y0, x1, y1 = scenario.area.bounds
+    axes.add_patch(Rectangle((x0, y0), x1 - x0, y1 - y0, fill=False, linewidth=1))
+    shade = min(0.09, 1.2 / len(site.names))
+    view = {"facecolor": (VIEW, shade), "edgecolor": (VIEW, 0.5), "linewidth": 0.6}
+    for shape in site.shapes:
+        if not shape.is_empty:
+            axes.add_patch(patch_from_polygon(shape, **view))
+    links = site.positions[np.array(site.graph(scenario).edges, int).reshape(-1, 2)]
+    link = {"color": LINK, "linewidth": 0.6, "linestyle": ":"}
+    faint = min(1.0, max(0.05, 40 / max(len(links), 1)))
+    axes.add_collection(LineCollection(list(links), alpha=faint, rasterized=faint < 0.1, **link))
+    (cameras,) = axes.plot(*site.positions.T, "ks", markersize=5, zorder=5, label="camera")
+    if len(site.names) <= MAX_NAMES:
+        sharing: dict[tuple[float, ...], list[str]] = {}
+        for name, position in zip(site.names, site.positions, strict=True):
+            sharing.setdefault(tuple(position), []).append(name)
+        for (x, y), names in sharing.items():
+            text = literal(", ".join(names))
+            axes.annotate(text, (x, y), (5, 4), textcoords="offset points", fontsize=9, zorder=6)
+
+    places = shapely.multipoints([(x0, y0), (x1, y1), *site.positions])
+    x0, y0, x1, y1 = places.buffer(0.05 * max(x1 - x0, y1 - y0)).bounds
+    axes.set(xlim=(x0, x1), ylim=(y0, y1), aspect="equal", xlabel="x (m)", ylabel="y (m)")
+    axes.ticklabel_format(useOffset=False, style="plain")
+    return [cameras, Patch(label="field of view", **view), Line2D([], [], label="link", **link)]
+
+
+def site_size(scenario: Scenario) -> tuple[float, float]:
+    """A figure's width and height in inches, to suit the area's shape."""
+    x0, y0, x1, y1 = scenario.area.bounds
+    return 9, float(np.clip(6.5 * (y1 - y0) / (x1 - x0), 3, 9)) + 0.7
+
+
+class Scene:
+    """A run's tables, ready to draw. The tracks are those of one node."""
+
+    def __init__(self, result: Result) -> None:
+        self._result = result
+        self.node = result.tracks["node"].iloc[0] if len(result.tracks) else None
+        self.tracks = result.tracks[result.tracks["node"] == self.node]
+        known = [self.tracks, result.starts, *([] if result.truth is None else [result.truth])]
+        targets = dict.fromkeys(target for table in known for target in table["target"].unique())
+        self.colours = target_colours(targets)
+
+    def draw(self, axes: Axes, until: float | None = None, trail: float = np.inf) -> list[Any]:
+        """The whole run; or with `until`, that moment and the `trail` seconds before it."""
+
+        def within(table: pd.DataFrame, seconds: float) -> pd.DataFrame:
+            if until is None:
+                return table
+            return table[table["time"].between(until - seconds, until)]
+
+        result, tracks = self._result, within(self.tracks, trail)
+        legend = self._draw_detections(axes, within(result.detections, 0), large=until is not None)
+        if result.truth is not None:
+            line = {"linewidth": 3, "alpha": 0.35}
+            self._draw_paths(axes, within(result.truth, trail), line)
+            legend.append(Line2D([], [], color="k", label="true path", **line))
+        if self.node is not None:
+            self._draw_paths(axes, tracks, {"linewidth": 1})
+            self._draw_ellipses(axes, _spaced(tracks) if until is None else within(tracks, 0))
+            legend.append(Line2D([], [], color="k", lw=1, label=f"track at {literal(self.node)}"))
+            ring = {"marker": "o", "markerfacecolor": "none", "markersize": 9, "linestyle": ""}
+            legend.append(Line2D([], [], color="k", label="95% ellipse", **ring))
+        return legend
+
+    def _draw_detections(self, axes: Axes, detections: pd.DataFrame, large: bool) -> list[Any]:
+        shown = detections.iloc[:: 1 + len(detections) // MAX_DOTS]
+        kinds = {"detection": (shown, ".", "#222222")}
+        if "clutter" in shown:
+            kinds = {
+                "clutter": (shown[shown["clutter"] == 1], "x", DOT),
+                "detection": (shown[shown["clutter"] == 0], ".", "#222222"),
+            }
+        size, alpha = (22, 0.9) if large else (5, 0.35)
+        for dots, marker, shade in kinds.values():
+            axes.scatter(dots["x"], dots["y"], size, shade, marker=marker, alpha=alpha, lw=0.5)
+        return [
+            Line2D([], [], color=shade, marker=marker, markersize=4, linestyle="", label=label)
+            for label, (_, marker, shade) in kinds.items()
+        ]
+
+    def _draw_paths(self, axes: Axes, table: pd.DataFrame, style: dict[str, Any]) -> None:
+        points = table[["x", "y"]].to_numpy()
+        rows = table.groupby("target", observed=True).indices
+        colours = [self.colours[target] for target in rows]
+        paths = [points[index] for index in rows.values()]
+        axes.add_collection(LineCollection(paths, colors=colours, **style), autolim=False)
+
+    def _draw_ellipses(self, axes: Axes, rows: pd.DataFrame) -> None:
+        covariances = rows[["var_x", "cov_xy", "cov_xy", "var_y"]].to_numpy().reshape(-1, 2, 2)
+        variances, directions = np.linalg.eigh(covariances)
+        ellipses = EllipseCollection(
+            *(2 * np.sqrt(ELLIPSE_CHI2 * np.maximum(variances, 0))).T,
+            np.degrees(np.arctan2(directions[:, 1, 0], directions[:, 0, 0])),
+            units="xy",
+            offsets=rows[["x", "y"]].to_numpy(),
+            offset_transform=axes.transData,
+            facecolors="none",
+            edgecolors=[self.colours[target] for target in rows["target"]],
+            linewidths=0.7,
+        )
+        axes.add_collection(ellipses, autolim=False)
+
+
+def target_colours(targets: Any) -> dict[Any, str]:
+    """The same colour for a target in every picture. Black is kept for what they have in common."""
+    ordered = sorted(targets, key=lambda target: (len(str(target)), str(target)))
+    return {target: COLOURS[index % 6] for index, target in enumerate(ordered)}
+
+
+def _spaced(tracks: pd.DataFrame) -> pd.DataFrame:
+    """A few rows of each track, its last among them."""
+    groups = tracks.groupby("target", observed=True)["time"]
+    gap = -(-groups.transform("size") // 4)
+    rows = tracks[groups.cumcount(ascending=False) % gap == 0]
+    return rows.iloc[:: 1 + len(rows) // MAX_ELLIPSES]

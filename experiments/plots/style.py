@@ -1,0 +1,52 @@
+"""Colours, labels and saving, shared by every picture."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+
+from camnet.experiments.wording import printable
+
+# Okabe and Ito's palette, whose colours stay distinct under the common colour blindnesses.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000")
+MARKERS = "osD^vPX"
+FORMATS = ("png", "svg", "pdf")
+
+KEY_UNITS = {
+    "clutter_density": "per m²",
+    "measurement_noise": "m²",
+    "speed": "m/s",
+    **dict.fromkeys(["step", "latency"], "s"),
+    **dict.fromkeys(["heading", "angle"], "°"),
+    **dict.fromkeys(["depth", "range", "radius", "lost_distance", "position", "bounds"], "m"),
+}
+
+
+def colour(index: int, count: int) -> Any:
+    """The colour of one of `count` things. More than the palette holds get a graded scale."""
+    return COLOURS[index] if count <= len(COLOURS) else colormaps["viridis"](0.9 * index / count)
+
+
+def literal(text: object) -> str:
+    """A user's text, which matplotlib must not read as mathematics."""
+    shown = f"{text:g}" if isinstance(text, float) else printable(str(text))
+    return (shown if len(shown) <= 80 else shown[:79] + "…").replace("$", r"\$")
+
+
+def key_title(key: str) -> str:
+    """A scenario key with its unit."""
+    unit = None if ".options." in key else KEY_UNITS.get(key.rpartition(".")[2])
+    return literal(key) + (f" ({unit})" if unit else "")
+
+
+def new_figure(width: float, height: float) -> Figure:
+    return Figure(figsize=(width, height), dpi=110, layout="constrained")
+
+
+def save(figure: Figure, path: Path) -> Path:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as a box
+        figure.savefig(path)
+    return path

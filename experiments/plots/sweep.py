@@ -1,0 +1,116 @@
+"""One panel of each kind of picture of a sweep."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.image import AxesImage
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+
+from camnet.experiments.metrics.catalogue import METRICS
+from camnet.experiments.plots.style import key_title, literal
+from camnet.experiments.wording import number
+
+Style = dict[str, Any]
+"""A curve's colour and marker."""
+
+BAND = {"alpha": 0.16, "linewidth": 0}
+LEVELS = ("--", "-.", ":")
+
+
+def draw_curve(
+    axes: Axes,
+    summary: pd.DataFrame,
+    metric: str,
+    key: str | None,
+    values: Sequence[Any],
+    style: Style,
+    nudge: float = 0,
+) -> None:
+    """A metric against a key, with its interval.
+
+    Numbers give a line in a band. Names among numbers, such as "exact" among fixed P_D values, are
+    level lines across it. Names alone are points with bars, moved sideways by `nudge`.
+    """
+    y, low, high = (summary[metric + end].to_numpy(float) for end in ("", "_low", "_high"))
+    given = summary[key].tolist() if key else list(values)
+    numbers = sorted(value for value in values if not isinstance(value, str))
+    if len(numbers) < 2:
+        x = [values.index(value) + nudge for value in given]
+        axes.vlines(x, low, high, color=style["color"])
+        axes.plot(x, y, linestyle="", **style)
+        _name_ticks(axes, values)
+        axes.set_xlim(-0.5, len(values) - 0.5)
+    else:
+        rows = [given.index(value) for value in numbers]
+        axes.fill_between(numbers, low[rows], high[rows], color=style["color"], **BAND)
+        axes.plot(numbers, y[rows], markersize=4, **style)
+        named = [row for row, value in enumerate(given) if isinstance(value, str)]
+        for order, row in enumerate(named):
+            if not np.isnan(low[row]):
+                axes.axhspan(low[row], high[row], color=style["color"], alpha=0.07, linewidth=0)
+            axes.axhline(y[row], color=style["color"], linestyle=LEVELS[order % len(LEVELS)])
+        _scale(axes, numbers)
+    axes.set(xlabel=key_title(key) if key else "", ylabel=METRICS[metric].title)
+
+
+def draw_error_by_time(axes: Axes, errors: pd.DataFrame, style: Style) -> None:
+    time, ends = errors["time"], (errors["mean_error_low"], errors["mean_error_high"])
+    axes.fill_between(time, *ends, color=style["color"], **BAND)
+    axes.plot(time, errors["mean_error"], markevery=max(1, len(time) // 5), markersize=4, **style)
+    axes.set(xlabel="time (s)", ylabel=METRICS["mean_error"].title)
+
+
+def draw_distribution(axes: Axes, runs: pd.DataFrame, metric: str, style: Style) -> None:
+    """The share of runs at or below each value."""
+    values = np.sort(runs[metric].dropna().to_numpy(float))
+    if len(values):
+        ranks = np.unique(np.linspace(0, len(values) - 1, 500).round().astype(int))
+        x, y = np.append(values[0], values[ranks]), np.append(0, (ranks + 1) / len(values))
+        axes.step(x, y, where="post", markevery=max(1, len(x) // 5), markersize=4, **style)
+    axes.set(xlabel=f"a run's {METRICS[metric].title}", ylabel="share of runs", ylim=(0, 1.02))
+
+
+def draw_heat_map(
+    axes: Axes, summary: pd.DataFrame, metric: str, keys: dict[str, list[Any]], norm: Normalize
+) -> AxesImage:
+    """A metric over two keys: the first across, and the second up."""
+    (across, xs), (up, ys) = keys.items()
+    cells = np.full((len(ys), len(xs)), np.nan)
+    for x, y, value in zip(summary[across], summary[up], summary[metric], strict=True):
+        cells[ys.index(y), xs.index(x)] = value
+    image = axes.imshow(cells, cmap="cividis", norm=norm, origin="lower", aspect="auto")
+    if len(xs) <= 8 and len(ys) <= 12:
+        for (row, column), value in np.ndenumerate(cells):
+            ink = "white" if norm(value) < 0.55 else "black"
+            axes.text(column, row, number(value), ha="center", va="center", color=ink, size=8)
+    _name_ticks(axes, xs)
+    every = 1 + len(ys) // 16
+    axes.set_yticks(range(0, len(ys), every), [literal(y) for y in ys[::every]])
+    axes.set(xlabel=key_title(across), ylabel=key_title(up))
+    axes.grid(False)
+    return image
+
+
+def _name_ticks(axes: Axes, values: Sequence[Any]) -> None:
+    every = 1 + len(values) // 16
+    labels = [literal(value) for value in values[::every]]
+    slanted = {"rotation": 30, "ha": "right"} if sum(map(len, labels)) > 32 else {}
+    axes.set_xticks(range(0, len(values), every), labels, **slanted)
+
+
+def _scale(axes: Axes, numbers: list[float]) -> None:
+    """Logarithmic where the values are spaced more evenly that way."""
+    if len(numbers) > 2 and numbers[0] > 0 and numbers[-1] >= 10 * numbers[0]:
+        gaps, ratios = np.diff(numbers), np.diff(np.log(numbers))
+        if ratios.max() / ratios.sum() < gaps.max() / gaps.sum():
+            axes.set_xscale("log")
+            axes.xaxis.set_minor_formatter(NullFormatter())
+    if len(numbers) <= 5 or (axes.get_xscale() == "log" and len(numbers) <= 7):
+        axes.set_xticks(numbers)
+    elif axes.get_xscale() == "linear":
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=isinstance(numbers[-1], int)))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:.3g}" if x < 1e3 else f"{x:g}"))

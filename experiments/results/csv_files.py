@@ -1,0 +1,54 @@
+"""camnet's own CSV files: safe to open in a spreadsheet, and read back unchanged."""
+
+import csv
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from camnet.scenarios.tables import guard, unguard
+from camnet.sim.errors import InputError
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    guarded = {
+        name: table[name].map(_guard_cell)
+        for name in table
+        if not pd.api.types.is_numeric_dtype(table[name])
+    }
+    # Readers skip the spaces after a comma, so text that begins with one needs its quotes.
+    padded = any(str(cell).startswith(" ") for text in guarded.values() for cell in text.unique())
+    table.assign(**guarded).to_csv(
+        path,
+        header=[guard(name) for name in table],
+        index=False,
+        lineterminator="\n",
+        quoting=csv.QUOTE_NONNUMERIC if padded else csv.QUOTE_MINIMAL,
+    )
+
+
+def read_csv(path: Path, text: Iterable[str], needs: Iterable[str] = ()) -> pd.DataFrame:
+    """Read a file that `write_csv` wrote. The columns in `text` stay text, whatever they hold."""
+    try:
+        table = pd.read_csv(
+            path,
+            dtype=dict.fromkeys(text, "category"),
+            keep_default_na=False,
+            na_values=[""],
+            float_precision="round_trip",
+        )
+        for name in table.columns:
+            if name in text:
+                table[name] = table[name].map(unguard, na_action="ignore").astype("category")
+            elif not pd.api.types.is_numeric_dtype(table[name]):
+                table[name] = table[name].astype(float)
+        if missing := [name for name in needs if name not in table]:
+            raise ValueError(f"no column {missing[0]}")
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: is not as camnet wrote it: {error}") from None
+    return table
+
+
+def _guard_cell(cell: Any) -> Any:
+    return guard(cell) if isinstance(cell, str) else cell

@@ -1,0 +1,192 @@
+"""A folder of results. Files arrive whole, and only files that camnet wrote are ever replaced."""
+
+import hashlib
+import itertools
+import json
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+import filelock
+from pydantic import BaseModel, ValidationError
+
+from camnet.scenarios.schema import FORMAT
+from camnet.sim.errors import InputError
+
+RESULTS = Path("results")
+MANIFEST, LOCK, STAGING = "camnet.json", ".camnet.lock", ".camnet-staging"
+CHANGING = "changing"
+"""In place of a hash, for a file that camnet keeps writing to."""
+
+
+class Manifest(BaseModel):
+    """What a folder holds."""
+
+    format_version: int
+    kind: str
+    """The command that wrote it."""
+    identity: str = ""
+    """For a sweep, a hash of everything that decides its numbers."""
+    files: dict[str, list[str]] = {}
+    """Each file's SHA-256. While a file is being replaced, both its old and its new."""
+
+
+def read_manifest(path: Path) -> Manifest:
+    """The manifest of a results folder, or an InputError if it is not one that can be read."""
+    try:
+        manifest = Manifest.model_validate_json((path / MANIFEST).read_bytes())
+    except (OSError, ValidationError):
+        raise InputError(
+            f"{path}: is not a folder of camnet results, which would have a readable {MANIFEST}"
+        ) from None
+    if manifest.format_version > FORMAT:
+        raise InputError(f"{path}: was written by a newer camnet; upgrade to open it")
+    return manifest
+
+
+def default_path(kind: str, name: str, suffix: str | None = None) -> Path:
+    """A folder under results/. Without `suffix`, the first numbered one that is free."""
+    stem = f"{kind}-{re.sub(r'[^A-Za-z0-9_-]+', '_', name)[:40]}"
+    suffixes = [suffix] if suffix else (f"{number:03}" for number in itertools.count(1))
+    paths = (RESULTS / f"{stem}-{ending}" for ending in suffixes)
+    return next(path for path in paths if suffix or not path.exists())
+
+
+class Folder:
+    """Holds a folder's lock for as long as a command works in it.
+
+    A folder with anything in it is refused, unless it has the same `identity` or `force` is given.
+    """
+
+    def __init__(self, path: Path, kind: str, force: bool = False, identity: str = "") -> None:
+        self.path, self._force = path, force
+        self._manifest = Manifest(format_version=FORMAT, kind=kind, identity=identity)
+        self._lock = filelock.FileLock(path / LOCK, blocking=False)
+        self.carries_on = False
+
+    def __enter__(self) -> Self:
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path}: is a file; results need a folder")
+        self._admit()  # before the lock, so that a refused folder is left untouched
+        self._is_new = not self.path.exists()
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock.acquire()
+            self._admit()
+        except filelock.Timeout:
+            raise InputError(
+                f"{self.path}: another camnet is writing here; wait, or choose another --out"
+            ) from None
+        except InputError:
+            self._lock.release()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(OSError):
+            (self.path / LOCK).unlink()
+        self._lock.release()
+        if self._is_new:
+            with suppress(OSError):
+                self.path.rmdir()  # succeeds only if nothing was written
+
+    def _admit(self) -> None:
+        names = {entry.name for entry in self.path.glob("*")} - {LOCK, STAGING}
+        old = read_manifest(self.path) if MANIFEST in names else None
+        identity = self._manifest.identity
+        self.carries_on = bool(old and identity and old.identity == identity)
+        if names and not (self.carries_on or self._force):
+            cause = "is not empty"
+            if old and old.identity and identity:
+                cause = "holds a sweep whose scenario, files, grid, seed, plugin or camnet differ"
+            raise InputError(
+                f"{self.path}: {cause}; choose another --out, "
+                "or add --force to replace the files that camnet wrote there"
+            )
+        if old:  # a manifest may have come from anyone, so it can name only files in the folder
+            self._manifest.files = {name: old.files[name] for name in names & old.files.keys()}
+
+    @contextmanager
+    def writing(self, replace: bool, keep: Iterable[Path] = ()) -> Iterator[Path]:
+        """A place to write files. They move into the folder once the block has ended well.
+
+        With `replace`, camnet's earlier files are then removed, except any that are in `keep`.
+        """
+        staging = self.path / STAGING
+        shutil.rmtree(staging, ignore_errors=True)
+        staging.mkdir()
+        try:
+            yield staging
+            new = {file.name: [_seal(file)] for file in sorted(staging.iterdir())}
+            self._refuse_foreign(new)
+            files = self._manifest.files
+            if replace:
+                kept = {path.resolve() for path in keep}
+                for name in files.keys() - new.keys():
+                    if self._is_ours(name) and (self.path / name).resolve() not in kept:
+                        (self.path / name).unlink()
+                        del files[name]
+            self._save(files | {name: files.get(name, []) + new[name] for name in new})
+            for name in new:
+                (staging / name).replace(self.path / name)
+            self._save(files | new)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+    def claim(self, *names: str) -> None:
+        """Record files that camnet will keep changing in place."""
+        self._refuse_foreign(names)
+        self._manifest.files |= {name: [CHANGING] for name in names}
+        with self.writing(replace=False):
+            pass
+
+    def _refuse_foreign(self, names: Iterable[str]) -> None:
+        for name in names:
+            if os.path.lexists(self.path / name) and not self._is_ours(name):
+                raise InputError(
+                    f"{self.path / name}: camnet did not write this file, or it was changed since, "
+                    "so it will not be replaced; move it, or choose another --out"
+                )
+
+    def _is_ours(self, name: str) -> bool:
+        hashes, file = self._manifest.files.get(name), self.path / name
+        return bool(hashes and file.is_file() and (CHANGING in hashes or sha256(file) in hashes))
+
+    def _save(self, files: dict[str, list[str]]) -> None:
+        self._manifest.files = files
+        draft = self.path / STAGING / MANIFEST
+        draft.write_text(json.dumps(self._manifest.model_dump(), indent=1) + "\n")
+        _seal(draft)
+        draft.replace(self.path / MANIFEST)
+
+
+def write_atomically(file: Path, text: str) -> None:
+    """Write one text file, so that it is either whole or as it was."""
+    file = file.resolve()
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_name(f".camnet-{secrets.token_hex(4)}")
+    try:
+        draft.write_text(text, encoding="utf-8", newline="")
+        _seal(draft)
+        if file.exists():
+            shutil.copymode(file, draft)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def sha256(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _seal(file: Path) -> str:
+    """Make sure that a file is on the disk, and return its hash."""
+    with file.open("rb+") as stream:
+        os.fsync(stream.fileno())
+    return sha256(file)

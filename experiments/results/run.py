@@ -1,0 +1,151 @@
+"""The result of one run: its tables, and how they are saved and opened."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from camnet.experiments.results.csv_files import read_csv, write_csv
+from camnet.experiments.results.folder import Folder, read_manifest
+from camnet.experiments.trial import Outcome, Trial
+from camnet.scenarios.loading import load
+from camnet.scenarios.recordings import STATE, Recording
+from camnet.scenarios.schema import FORMAT, Scenario
+from camnet.scenarios.writing import to_toml
+from camnet.sim.arrays import Floats, Ints
+from camnet.sim.errors import InputError
+from camnet.sim.sensing import CLUTTER
+
+TABLES = {
+    "tracks": ("time", "node", "target", *STATE, "var_x", "cov_xy", "var_y"),
+    "detections": ("time", "camera", "x", "y"),
+    "starts": ("time", "target", *STATE, "end"),
+    "truth": ("time", "target", *STATE),
+    "errors": ("time", "target", "error"),
+}
+
+
+@dataclass(frozen=True)
+class Result:
+    """One run. The tables have the columns of the files of the same names."""
+
+    kind: str
+    """"run" if the world was simulated, "track" if it was recorded."""
+    scenario: Scenario = field(repr=False)
+    summary: dict[str, Any]
+    """The metrics, each None where undefined."""
+    tracks: pd.DataFrame = field(repr=False)
+    detections: pd.DataFrame = field(repr=False)
+    starts: pd.DataFrame = field(repr=False)
+    truth: pd.DataFrame | None = field(default=None, repr=False)
+    errors: pd.DataFrame | None = field(default=None, repr=False)
+    """Each target's position error at each time, averaged over the nodes."""
+
+    def save(self, out: str | Path, force: bool = False) -> None:
+        """Write the tables, summary and scenario into a folder, which `camnet plot` can draw."""
+        with Folder(Path(out), self.kind, force) as folder, folder.writing(replace=True) as place:
+            self.write_into(place)
+
+    def write_into(self, place: Path) -> None:
+        for name in TABLES:
+            if (table := getattr(self, name)) is not None:
+                write_csv(table, place / _file_name(self.kind, name))
+        write_summary(self.summary, self.scenario, place)
+
+
+def write_summary(summary: dict[str, Any], scenario: Scenario, place: Path) -> None:
+    """Write summary.json, and beside it the scenario that gives it."""
+    versions = {"format_version": FORMAT, "camnet_version": version("camnet")}
+    (place / "summary.json").write_text(json.dumps(versions | summary, indent=2) + "\n")
+    (place / "scenario.toml").write_text(to_toml(scenario), encoding="utf-8")
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    """A folder's summary.json, without its versions."""
+    try:
+        summary = dict(json.loads((folder / "summary.json").read_bytes()))
+    except (OSError, TypeError, ValueError) as error:
+        raise InputError(f"{folder / 'summary.json'}: is not as camnet wrote it: {error}") from None
+    return {key: value for key, value in summary.items() if not key.endswith("_version")}
+
+
+def read_result(path: str | Path) -> Result:
+    """Open a folder that `camnet run`, `camnet track` or `Result.save` wrote."""
+    folder = Path(path)
+    manifest = read_manifest(folder)
+    if manifest.kind not in ("run", "track"):
+        raise InputError(f"{folder}: holds a {manifest.kind}, not one run")
+    tables = {}
+    for name, columns in TABLES.items():
+        file = folder / _file_name(manifest.kind, name)
+        if name not in ("truth", "errors") or file.name in manifest.files:
+            tables[name] = read_csv(file, ("node", "camera", "target"), columns)
+    if _are_numbers(tables["starts"]["target"]):
+        for table in tables.values():
+            if "target" in table:
+                table["target"] = table["target"].astype(np.int64)
+    return Result(manifest.kind, load(folder / "scenario.toml"), read_summary(folder), **tables)
+
+
+def _file_name(kind: str, table: str) -> str:
+    """`track` keeps its input as it understood it, under names unlike those of a user's files."""
+    is_input = kind == "track" and table in ("detections", "starts", "truth")
+    return f"used-{table}.csv" if is_input else f"{table}.csv"
+
+
+def result_of(trial: Trial, recording: Recording, outcome: Outcome) -> Result:
+    """Put a run's arrays into tables, with names and times in place of indices."""
+    scenario, times, tracks = trial.plan.scenario, recording.clock.times, outcome.tracks
+
+    def table(name: str, steps: Ints, targets: Ints, values: Floats) -> pd.DataFrame:
+        columns = [column for column in TABLES[name] if column not in ("time", "node", "target")]
+        frame = pd.DataFrame(values, columns=columns, copy=False)
+        frame.insert(0, "time", times(steps))
+        frame.insert(1, "target", _labels(targets, recording.targets))
+        return frame
+
+    steps = np.arange(recording.clock.steps).repeat(np.diff(tracks.offsets))
+    estimates = table("tracks", steps, tracks.keys[:, 1], tracks.values)  # type: ignore[arg-type]
+    estimates.insert(1, "node", pd.Categorical.from_codes(tracks.keys[:, 0], trial.tracker.nodes))
+
+    steps, cameras = recording.scans.index()
+    detections = pd.DataFrame(recording.scans.points, columns=["x", "y"])
+    detections.insert(0, "time", times(steps))
+    detections.insert(1, "camera", pd.Categorical.from_codes(cameras, trial.plan.setup.cameras))
+    if recording.origins is not None:
+        detections["clutter"] = (recording.origins == CLUTTER).astype(np.int64)
+
+    states, first, last = recording.starts
+    starts = table("starts", first, np.arange(len(first)), np.column_stack([states, times(last)]))
+
+    scored = {}
+    if recording.truth is not None and outcome.errors is not None:
+        steps, targets = recording.truth.index()
+        order = steps.argsort(kind="stable")
+        columns = {"truth": recording.truth.states, "errors": outcome.errors.by_row[:, None]}
+        for name, values in columns.items():
+            rows = order[~np.isnan(values[order, 0])]
+            scored[name] = table(name, steps[rows], targets[rows], values[rows])
+
+    summary = {"name": scenario.name, "seed": scenario.seed, "tracker": scenario.tracker.kind} | {
+        name: None if math.isnan(value) else value for name, value in outcome.metrics.items()
+    }
+    kind = "track" if recording.origins is None else "run"
+    return Result(kind, scenario, summary, estimates, detections, starts, **scored)
+
+
+def _labels(targets: Ints, names: Sequence[str]) -> Any:
+    if _are_numbers(names):
+        return np.array(list(map(int, names)), np.int64)[targets]
+    return pd.Categorical.from_codes(targets, names)
+
+
+def _are_numbers(names: Iterable[str]) -> bool:
+    return all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names)

@@ -1,0 +1,45 @@
+"""The tables of a finished sweep, and how they are saved and opened."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from camnet.experiments.results.csv_files import read_csv, write_csv
+from camnet.experiments.results.run import read_summary
+from camnet.sim.errors import InputError
+
+TABLES = {"runs": ["run", "error"], "summary": ["runs"], "differences": [], "errors": ["time"]}
+"""Each table, with columns that it is sure to have."""
+
+
+@dataclass(frozen=True)
+class SweepResult:
+    name: str
+    axes: dict[str, list[Any]]
+    """Each varied key's values, in the order given."""
+    runs: pd.DataFrame
+    summary: pd.DataFrame
+    differences: pd.DataFrame
+    errors: pd.DataFrame
+
+    def write_into(self, place: Path) -> None:
+        for name in TABLES:
+            write_csv(getattr(self, name), place / f"{name}.csv")
+
+
+def read_sweep(folder: Path) -> SweepResult:
+    about = read_summary(folder)
+    if not (folder / "runs.csv").exists():
+        raise InputError(f"{folder}: this sweep is not finished; run its command again to carry on")
+    axes: dict[str, list[Any]] = about["axes"]
+    tables = {}
+    for name, columns in TABLES.items():
+        path = folder / f"{name}.csv"
+        table = tables[name] = read_csv(path, [*axes, "error", "baseline"], [*axes, *columns])
+        for key, values in axes.items():  # a cell alone cannot say whether 1 was text or a number
+            known = {str(float(value)): value for value in values if not isinstance(value, str)}
+            known |= {str(value): value for value in values}
+            table[key] = table[key].astype(object).map(known)
+    return SweepResult(about["name"], axes, **tables)

@@ -1,0 +1,1 @@
+"""Sweeps: paired runs over a grid of settings, on one machine or many."""

@@ -1,0 +1,126 @@
+"""Running a sweep, in memory or in a folder where it can carry on."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from camnet.experiments.results.folder import Folder
+from camnet.experiments.results.run import write_summary
+from camnet.experiments.results.sweep import SweepResult
+from camnet.experiments.sweeps.dispatch import Dispatcher
+from camnet.experiments.sweeps.journal import Journal, open_journal
+from camnet.experiments.sweeps.ledger import Ledger, errors_by_time
+from camnet.experiments.sweeps.statistics import choose_baseline, differences, summarise
+from camnet.experiments.sweeps.study import Study
+from camnet.experiments.sweeps.workers import check_workers, hire
+from camnet.experiments.warmup import compile_kernels
+from camnet.scenarios.loading import ScenarioLike, load
+from camnet.scenarios.writing import to_toml
+from camnet.sim.engine import Progress
+from camnet.sim.errors import InputError
+
+
+def sweep(
+    scenario: ScenarioLike | Sequence[ScenarioLike],
+    vary: Mapping[str, Any] | None = None,
+    runs: int | None = None,
+    *,
+    seed: int | None = None,
+    workers: int = 1,
+    scheduler: str | None = None,
+    out: str | Path | None = None,
+    force: bool = False,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """Paired runs at every combination of the values in `vary`: a row a run, as in runs.csv.
+
+    `vary` maps dotted keys to lists, or to ranges such as {"from": 1, "to": 9, "count": 3}, and
+    adds to the scenario's own `[sweep]`. A list of scenarios compares them. `runs` defaults to the
+    scenario's, or 100. With `out`, runs are saved as they finish, and the same call carries on.
+    """
+    listed = scenario if isinstance(scenario, list | tuple) else [scenario]
+    if not listed:
+        raise InputError("a sweep needs at least one scenario")
+    overrides = None if seed is None else {"seed": seed}
+    study = Study([load(each, overrides) for each in listed], vary, runs)  # type: ignore[arg-type]
+    job = Job(study, workers, scheduler, progress)
+    table = job.in_memory() if out is None else job.in_folder(Path(out), force).runs
+    if failed := table["error"].dropna().tolist():
+        message = f"{len(failed)} of {len(table)} runs failed, the first with {failed[0]}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return table
+
+
+class Job:
+    """A study, and the workers to compute it on."""
+
+    def __init__(
+        self, study: Study, workers: int, scheduler: str | None, progress: Progress | None
+    ) -> None:
+        check_workers(workers)
+        self._study, self._workers, self._scheduler = study, workers, scheduler
+        self._progress = progress or (lambda done, total: None)
+        self._ledger = Ledger(study)
+        self.has_begun = False
+        """Whether the folder was accepted, so that there is something to carry on from."""
+        self.reused = 0
+        """How many runs were already in the folder."""
+
+    def in_memory(self) -> pd.DataFrame:
+        self._compute(None)
+        return self._ledger.table()
+
+    def in_folder(
+        self, path: Path, force: bool, baseline: Mapping[str, Any] | None = None
+    ) -> SweepResult:
+        """Compute the runs that the folder lacks, then write its tables, pictures and report."""
+        study = self._study
+        baseline = choose_baseline(study.axes, baseline)
+        with Folder(path, "sweep", force, study.identity()) as folder:
+            if not folder.carries_on:
+                with folder.writing(replace=True, keep=study.files) as place:
+                    self._describe(place)
+            with open_journal(folder) as journal:
+                for setting in range(len(study.settings)):
+                    self._ledger.add(journal.rows(setting, study.runs))
+                self.has_begun, self.reused = True, self._ledger.count
+                self._compute(journal)
+                errors = errors_by_time(study, journal)
+            runs = self._ledger.table()
+            tables = runs, summarise(runs), differences(runs, baseline), errors
+            result = SweepResult(study.name, study.axes, *tables)
+            self._publish(result, folder)
+        return result
+
+    def _compute(self, journal: Journal | None) -> None:
+        ledger = self._ledger
+        if ledger.done.all():
+            return
+        compile_kernels()
+        self._progress(ledger.count, ledger.done.size)
+        with hire(self._workers, self._scheduler) as workers:
+            for rows in Dispatcher(self._study, ledger.done).rows(workers):
+                if journal:
+                    journal.add(rows)
+                ledger.add(rows)
+                self._progress(ledger.count, ledger.done.size)
+
+    def _describe(self, place: Path) -> None:
+        study = self._study
+        about = {"name": study.name, "seed": study.seed, "runs": study.runs, "axes": study.axes}
+        write_summary(about, study.scenarios[0], place)
+        for number, scenario in enumerate(study.scenarios[1:], start=2):
+            (place / f"scenario-{number}.toml").write_text(to_toml(scenario), encoding="utf-8")
+
+    def _publish(self, result: SweepResult, folder: Folder) -> None:
+        from camnet.experiments.plots.gallery import draw_sweep  # matplotlib is slow to import
+        from camnet.experiments.plots.report import write_report
+
+        with folder.writing(replace=False) as place:
+            self._describe(place)
+            result.write_into(place)
+        with folder.writing(replace=False) as place:
+            write_report(result, self._study.scenarios, draw_sweep(result, place), place)

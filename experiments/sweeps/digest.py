@@ -1,0 +1,48 @@
+"""A sweep's findings as tables of text, for the terminal and the report."""
+
+import math
+
+from camnet.experiments.metrics.catalogue import HEADLINE, METRICS
+from camnet.experiments.results.sweep import SweepResult
+from camnet.experiments.wording import Digest, with_interval
+
+
+def digests(result: SweepResult) -> list[Digest]:
+    """The summary, and the paired differences if there is anything to compare."""
+    tables = [_summary(result)]
+    if len(result.differences):
+        tables.append(_differences(result))
+    return tables
+
+
+def _summary(result: SweepResult) -> Digest:
+    names, rows = HEADLINE, []
+    for row in result.summary.to_dict("records"):
+        cells = [str(row[key]) for key in result.axes]
+        for name in names:
+            count = row[f"{name}_runs"]
+            rests_on = "" if count == row["runs"] else f" from {count} runs"
+            cells.append(
+                with_interval(row[name], row[f"{name}_low"], row[f"{name}_high"]) + rests_on
+            )
+        rows.append([*cells, f"{row['failed']}"] if result.summary["failed"].any() else cells)
+    title = f"{result.name}: {result.summary['runs'].max():,} paired runs a setting, 95% intervals"
+    header = [*result.axes, *(METRICS[name].title for name in names), "failed runs"]
+    return Digest(title, header[: len(rows[0])], rows)
+
+
+def _differences(result: SweepResult) -> Digest:
+    name, rows = HEADLINE[0], []
+    for row in result.differences.to_dict("records"):
+        value, low, high = row[name], row[f"{name}_low"], row[f"{name}_high"]
+        if math.isnan(low):
+            verdict = "too few runs to say"
+        else:
+            verdict = (
+                "higher" if low > 0 else "lower" if high < 0 else "not distinguishable from zero"
+            )
+        cells = [str(row[key]) for key in result.axes]
+        rows.append([*cells, with_interval(value, low, high, sign="+"), verdict])
+    baseline = result.differences["baseline"].iloc[0]
+    title = f"Paired difference in {METRICS[name].title} from the baseline, {baseline}"
+    return Digest(title, [*result.axes, "difference", "verdict"], rows)

@@ -1,0 +1,52 @@
+"""A sweep's finished runs, in SQLite, whose transactions survive a kill or a full disk."""
+
+import sqlite3
+import struct
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from camnet.experiments.metrics.catalogue import METRICS
+from camnet.experiments.results.folder import Folder
+from camnet.experiments.sweeps.batch import Row
+
+JOURNAL = "journal.sqlite"
+
+_METRICS = struct.Struct(f"<{len(METRICS)}d")
+
+
+class Journal:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        database.execute(
+            "CREATE TABLE IF NOT EXISTS runs (setting INTEGER, run INTEGER, metrics BLOB,"
+            " curve BLOB, PRIMARY KEY (setting, run)) WITHOUT ROWID"
+        )
+
+    def add(self, rows: list[Row]) -> None:
+        """Save a batch, whole or not at all. Failed runs are left out, to be tried again."""
+        saved = [
+            (row.setting, row.run, _METRICS.pack(*row.metrics), row.curve)
+            for row in rows
+            if row.failure is None
+        ]
+        with self._database:
+            self._database.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?)", saved)
+
+    def rows(self, setting: int, runs: int) -> Iterator[Row]:
+        """Those that it has of a setting's first `runs` runs, in order."""
+        query = "SELECT run, metrics, curve FROM runs WHERE setting = ? AND run < ? ORDER BY run"
+        for run, metrics, curve in self._database.execute(query, (setting, runs)):
+            yield Row(setting, run, list(_METRICS.unpack(metrics)), curve)
+
+
+@contextmanager
+def open_journal(folder: Folder) -> Iterator[Journal]:
+    """The folder's journal. Any failure of the database is raised as an OSError."""
+    folder.claim(JOURNAL, f"{JOURNAL}-journal")
+    path: Path = folder.path / JOURNAL
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            yield Journal(database)
+    except sqlite3.Error as error:
+        raise OSError(f"{path}: {error}") from error

@@ -1,0 +1,160 @@
+"""Summaries of a sweep's runs, with 95% intervals. The run is the unit of resampling."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from camnet.experiments.metrics.catalogue import METRICS
+from camnet.scenarios.grid import SCENARIO
+from camnet.sim.arrays import Floats
+from camnet.sim.errors import InputError, suggest
+
+TAIL = 0.025
+RESAMPLES = 1999
+BOOTSTRAP_SIZES = range(8, 2001)
+"""With fewer runs, resamples are too alike. With more, Student's t gives the same interval."""
+
+
+class Interval(NamedTuple):
+    """NaN where there are too few runs to say."""
+
+    value: float
+    low: float
+    high: float
+
+
+def mean_interval(values: Floats) -> Interval:
+    """The mean, with a bootstrap-t interval, which allows for the skew that lost tracks cause."""
+    count = len(values)
+    if count < 2:
+        return Interval(float(values[0]) if count else math.nan, math.nan, math.nan)
+    if values.min() == values.max():
+        return Interval(*[float(values[0])] * 3)
+    mean, error = float(values.mean()), float(values.std(ddof=1)) / math.sqrt(count)
+    above = float(special.stdtrit(count - 1, 1 - TAIL))
+    below = -above
+    if count in BOOTSTRAP_SIZES:
+        draws = (values - mean)[np.random.default_rng(0).integers(count, size=(RESAMPLES, count))]
+        spread = draws.std(axis=1, ddof=1) / math.sqrt(count)
+        varied = spread > 1e-9 * error
+        if varied.mean() > 1 - TAIL / 2:  # else nearly all runs are alike, and t* is unbounded
+            pivots = draws.mean(axis=1)[varied] / spread[varied]
+            below, above = np.quantile(pivots, [TAIL, 1 - TAIL], method="weibull").tolist()
+    return Interval(mean, mean - above * error, mean - below * error)
+
+
+def median_interval(values: Floats) -> Interval:
+    """The median, with an interval between order statistics, which holds for any distribution.
+
+    The ends are interpolated as by Hettmansperger and Sheather, so that it covers 95% and no more.
+    """
+    count, ordered = len(values), np.sort(values)
+    median = float(np.median(ordered)) if count else math.nan
+    tails = special.bdtr(np.arange(count // 2 + 1), count, 0.5)
+    rank = int(np.searchsorted(tails, TAIL, side="right"))
+    if rank == 0:
+        return Interval(median, math.nan, math.nan)
+    between = (TAIL - tails[rank - 1]) / (tails[rank] - tails[rank - 1])
+    inward = (count - rank) * between / (rank + (count - 2 * rank) * between)
+    low = ordered[rank - 1] + inward * (ordered[rank] - ordered[rank - 1])
+    high = ordered[-rank] + inward * (ordered[-rank - 1] - ordered[-rank])
+    return Interval(median, float(low), float(high))
+
+
+def keys_of(runs: pd.DataFrame) -> list[str]:
+    """The varied keys: the columns before `run`."""
+    return list(runs.columns[: runs.columns.get_loc("run")])
+
+
+def by_setting(table: pd.DataFrame, keys: Sequence[str]) -> dict[tuple[Any, ...], pd.DataFrame]:
+    """A table's rows for each combination of `keys`, in order of first appearance."""
+    if not keys:
+        return {(): table}
+    return dict(iter(table.groupby(list(keys), sort=False, observed=True)))
+
+
+def summarise(runs: pd.DataFrame) -> pd.DataFrame:
+    """A row for each setting of a sweep's table, as in summary.csv.
+
+    Each metric has its value, the ends of its interval (`_low`, `_high`), and the number of runs
+    in which it was defined (`_runs`).
+    """
+    keys, rows = keys_of(runs), []
+    for setting, table in by_setting(runs, keys).items():
+        row = dict(zip(keys, setting, strict=True))
+        row |= {"runs": len(table), "failed": int(table["error"].notna().sum())}
+        for name in METRICS.keys() & set(table.columns):
+            row |= _columns(name, table[name].to_numpy(float), bounded=True)
+        rows.append(row)
+    return _frame(rows, [*keys, "runs", "failed"])
+
+
+def differences(runs: pd.DataFrame, baseline: Mapping[str, Any] | None = None) -> pd.DataFrame:
+    """Each setting minus its baseline, run by run, as in differences.csv.
+
+    `baseline` gives values of some varied keys. A setting's baseline has those values, and the
+    setting's own for the other keys. By default it is the first value of the key being compared.
+    """
+    keys = keys_of(runs)
+    chosen = choose_baseline({key: list(runs[key].unique()) for key in keys}, baseline)
+    tables = {key: table.set_index("run") for key, table in by_setting(runs, keys).items()}
+    names = [name for name in METRICS if name in runs]
+    rows = []
+    for setting, table in tables.items():
+        row = dict(zip(keys, setting, strict=True))
+        other = tuple((row | chosen).values())
+        if other != setting and other in tables:
+            row["baseline"] = ", ".join(f"{key}={value}" for key, value in chosen.items())
+            for name in names:
+                gaps = table[name].astype(float) - tables[other][name].astype(float)
+                row |= _columns(name, gaps.to_numpy(), bounded=False)
+            rows.append(row)
+    return _frame(rows, [*keys, "baseline"])
+
+
+def compared_key(axes: Mapping[str, Sequence[Any]]) -> str | None:
+    """The key whose values are rivals: scenarios, trackers or named choices, before amounts."""
+
+    def rivalry(key: str) -> tuple[bool, ...]:
+        named = any(isinstance(value, str) for value in axes[key])
+        return len(axes[key]) > 1, key == SCENARIO, key == "tracker.kind", named, "tracker." in key
+
+    return max(reversed(list(axes)), key=rivalry, default=None)
+
+
+def choose_baseline(
+    axes: Mapping[str, Sequence[Any]], wanted: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    """`wanted`, checked against the grid, or else the default baseline."""
+    if not wanted:
+        key = compared_key(axes)
+        return {} if key is None else {key: axes[key][0]}
+    chosen = {}
+    for key, value in wanted.items():
+        if key not in axes:
+            raise InputError(f"--baseline: {key} is not varied; {suggest(key, axes)}")
+        found = [known for known in axes[key] if known == value or str(known) == str(value)]
+        if not found:
+            hint = suggest(str(value), map(str, axes[key]))
+            raise InputError(f"--baseline: {key} never has the value {value!r}; {hint}")
+        chosen[key] = found[0]
+    return chosen
+
+
+def _columns(name: str, values: Floats, bounded: bool) -> dict[str, float]:
+    defined = values[~np.isnan(values)]
+    metric = METRICS[name]
+    value, low, high = (median_interval if metric.is_median else mean_interval)(defined)
+    if bounded:
+        low, high = np.clip([low, high], *metric.bounds).tolist()
+    return {name: value, f"{name}_low": low, f"{name}_high": high, f"{name}_runs": len(defined)}
+
+
+def _frame(rows: list[dict[str, Any]], first: list[str]) -> pd.DataFrame:
+    endings = ("", "_low", "_high", "_runs")
+    columns = [name + end for name in METRICS if rows and name in rows[0] for end in endings]
+    return pd.DataFrame(rows, columns=[*first, *columns])

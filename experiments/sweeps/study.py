@@ -1,0 +1,98 @@
+"""A sweep, checked and made ready: its settings, grouped by the world that they share."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import camnet.sim
+from camnet.experiments.results.folder import sha256
+from camnet.scenarios.grid import describe, settings_of, with_sweep
+from camnet.scenarios.layers import named_files
+from camnet.scenarios.limits import refuse_over
+from camnet.scenarios.plan import WORLD_TABLES, Plan, Site, World, make_plan
+from camnet.scenarios.schema import MAX_RUNS, Scenario
+from camnet.sim.errors import InputError
+from camnet.sim.streams import Streams, seed_of_run
+from camnet.trackers import registry
+
+COMPUTING_CODE = ("sim", "trackers", "scenarios", "experiments/metrics", "experiments/trial.py")
+
+
+@dataclass(frozen=True)
+class Group:
+    """Settings that differ only in how they track, so that each world is simulated once for all."""
+
+    world: World
+    plans: dict[int, Plan]
+    """By the setting's index in the grid."""
+
+
+class Study:
+    """Making one refuses a bad value at any setting, before any work starts."""
+
+    def __init__(
+        self,
+        scenarios: Sequence[Scenario],
+        vary: Mapping[str, Any] | None,
+        runs: int | None,
+        origin: str = "sweep",
+    ) -> None:
+        self.scenarios = [with_sweep(scenarios[0], vary, runs, origin), *scenarios[1:]]
+        first = self.scenarios[0]
+        assert first.sweep is not None
+        self.runs, self.seed = first.sweep.runs, first.seed
+        self.name = " vs ".join(scenario.name for scenario in scenarios)
+        self.settings = settings_of(self.scenarios)
+        self.axes = {
+            key: list(dict.fromkeys(setting.values[key] for setting in self.settings))
+            for key in self.settings[0].values
+        }
+        self.files = sorted({file for each in self.settings for file in named_files(each.scenario)})
+        refuse_over(len(self.settings) * self.runs, MAX_RUNS, "runs", "ask for fewer --runs")
+
+        groups: dict[str, tuple[Site, Group]] = {}
+        for index, setting in enumerate(self.settings):
+            try:
+                self._place(index, setting.scenario, groups)
+            except InputError as error:
+                where = f" (with {describe(setting.values)})" if setting.values else ""
+                raise InputError(f"{error}{where}") from None
+        self.groups = [group for _, group in groups.values()]
+
+    def _place(self, index: int, scenario: Scenario, groups: dict[str, tuple[Site, Group]]) -> None:
+        key = scenario.model_dump_json(include=WORLD_TABLES)
+        is_new = key not in groups
+        if is_new:
+            site = Site(scenario)
+            groups[key] = site, Group(World(scenario, site), {})
+        site, group = groups[key]
+        plan = group.plans[index] = make_plan(scenario, site)
+        plan.check_size(group.world.true_states, group.world.detections_a_step)
+        if is_new and scenario.targets.boundary == "redraw":  # only trying shows if it can work
+            group.world.draw_paths(Streams(seed_of_run(self.seed, 0)))
+
+    def identity(self) -> str:
+        """A hash of all that decides each run's numbers. The number of runs is not part of it."""
+        classes = {plan.tracker_class for group in self.groups for plan in group.plans.values()}
+        digest = hashlib.sha256(code_hash().encode())
+        for setting in self.settings:
+            digest.update(json.dumps(setting.values).encode())
+            digest.update(setting.scenario.model_dump_json().encode())
+        for part in [*map(sha256, self.files), *sorted(map(registry.source_of, classes))]:
+            digest.update(part.encode())
+        return digest.hexdigest()
+
+
+@cache
+def code_hash() -> str:
+    """A hash of camnet's own arithmetic, so that two versions' runs are never mixed."""
+    root = Path(camnet.sim.__file__).resolve().parents[1]
+    digest = hashlib.sha256()
+    for place in (root / name for name in COMPUTING_CODE):
+        for file in sorted(place.rglob("*.py")) if place.is_dir() else [place]:
+            digest.update(file.read_text(encoding="utf-8").encode())
+    return digest.hexdigest()
