@@ -1,24 +1,33 @@
 """Compiles every kernel at once, so that no later command, and no worker, has to."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from camnet.experiments.trial import Simulation, Trial
+from camnet.experiments.version import code_hash
 from camnet.scenarios.loading import load
 from camnet.scenarios.plan import Site, World, make_plan
-from camnet.sim.compiled import notice
-from camnet.trackers.consensus import mix
+from camnet.sim.compiled import kernel, notice
 from camnet.trackers.pd.model import detection_probability
 
-SAMPLES = [{"network.loss": 0.1}, {"tracker.kind": "central"}]
+SAMPLES: list[dict[str, Any]] = [{}, {"network.loss": 0.1}, {"tracker.kind": "central"}]
 """Changes to `ring8` which, between them, call every kernel."""
+
+
+def _probe() -> None:
+    """As a kernel kept under a hash of all the others, it is compiled exactly when they must be."""
+
+
+_probe.__qualname__ += code_hash()[:8]
+_probe = kernel(_probe)
 
 
 @cache
 def compile_kernels() -> None:
     """Does next to nothing once the kernels are on disk."""
-    mix(np.zeros((1, 1, 1)), np.ones((1, 1)))
+    _probe()
     if not notice.given:
         return
     for sample in SAMPLES:

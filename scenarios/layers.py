@@ -140,6 +140,7 @@ def plain(value: Any) -> Any:
 
 
 def _leaves(prefix: Key, table: Mapping[str, Any]) -> Iterator[tuple[Key, Any]]:
+    key: Key
     for name, value in table.items():
         if prefix[:2] == ("sweep", "vary"):
             key = ("sweep", "vary", ".".join(split_key(".".join((*prefix[2:], name)))))

@@ -30,7 +30,7 @@ class Clock:
         return np.floor((times - self.start) / self.step + 0.5).astype(np.int64)
 
     def times(self, steps: Ints) -> Floats:
-        return np.round(self.start + steps * self.step, 9)
+        return np.asarray(self.start + steps * self.step, np.float64).round(9)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ SEPARATORS = ",;\t| "
 
 TEXT_COLUMNS = {"camera", "target", "node"}
 _SECONDS, _METRES = ("s", "sec", "seconds"), ("m", "metres", "meters")
-UNITS = {"time": _SECONDS, "end": _SECONDS, "x": _METRES, "y": _METRES}
+UNITS: dict[str, tuple[str, ...]] = {"time": _SECONDS, "end": _SECONDS, "x": _METRES, "y": _METRES}
 UNITS |= {"vx": ("m/s",), "vy": ("m/s",)}
 
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")

@@ -32,6 +32,11 @@ def inline(function: Function) -> Function:
     return cast(Function, compiler(function))
 
 
+def bare(record: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A named tuple as a plain one, which numba takes from Python four times as quickly."""
+    return tuple(bare(field) if isinstance(field, tuple) else field for field in record)
+
+
 @cache
 def _fingerprint(name: str) -> str:
     """A hash of a module's source, and of every module whose compiled functions it imports."""

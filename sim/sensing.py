@@ -26,7 +26,7 @@ class Scans(NamedTuple):
     offsets: Ints
     """(steps, cameras + 1): at step k, camera c has points[offsets[k, c] : offsets[k, c + 1]]."""
 
-    def index(self) -> tuple[Ints, Ints]:
+    def labels(self) -> tuple[Ints, Ints]:
         """The step and the camera of every detection."""
         counts = np.diff(self.offsets)
         step, camera = np.divmod(np.arange(counts.size).repeat(counts.ravel()), counts.shape[1])

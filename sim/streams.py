@@ -2,6 +2,7 @@
 
 import hashlib
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -28,12 +29,14 @@ class Streams:
     def __init__(self, seed: int) -> None:
         self._bits = np.random.Philox(seed)
         self._generator = np.random.Generator(self._bits)
-        self._state = self._bits.state
+        self._counter = [0, 0, 0, 0]
+        state = self._bits.state  # as lists, which are quicker to set it from than arrays
+        place = {"counter": self._counter, "key": state["state"]["key"].tolist()}
+        self._state: Any = {**state, "state": place, "buffer": [0, 0, 0, 0]}
 
     def open(self, purpose: Purpose, index: int = 0) -> np.random.Generator:
         """The generator, at the beginning of one stream."""
-        counter = self._state["state"]["counter"]
-        counter[2], counter[3] = index, purpose
+        self._counter[2:] = index, purpose
         self._bits.state = self._state
         return self._generator
 

@@ -26,7 +26,7 @@ class Paths(NamedTuple):
     first: Ints
     """(targets,): each target's first step."""
 
-    def index(self) -> tuple[Ints, Ints]:
+    def labels(self) -> tuple[Ints, Ints]:
         """The step and the target of every row."""
         target = np.arange(len(self.first)).repeat(self.offsets[1:] - self.offsets[:-1])
         return np.arange(len(target)) + (self.first - self.offsets[:-1])[target], target

@@ -1,10 +1,11 @@
 """Probabilistic data association (PDA) of one track with one camera's scan."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from camnet.sim.arrays import Floats
-from camnet.sim.compiled import inline
+from camnet.sim.compiled import bare, inline
+from camnet.sim.geometry import Views
 from camnet.sim.protocols import Setup
 from camnet.trackers.algebra import (
     Mat,
@@ -39,11 +40,22 @@ class SensorModel(NamedTuple):
     """The squared Mahalanobis distance that holds `gate_probability` of true detections."""
 
 
-def sensor_model(setup: Setup) -> SensorModel:
+BareSensorModel = tuple[Any, ...]
+
+
+def sensor_model(setup: Setup) -> BareSensorModel:
+    """The model, in the form that is quickest to pass to a kernel. There, `named` restores it."""
     noise_x, noise_y = setup.measurement_noise.tolist()
     gate = -2 * math.log1p(-setup.gate) if setup.gate < 1 else math.inf
     pd = pd_model(setup.views, setup.pd, setup.detection_rate)
-    return SensorModel(pd, setup.clutter_density, noise_x, noise_y, setup.gate, gate)
+    return bare(SensorModel(pd, setup.clutter_density, noise_x, noise_y, setup.gate, gate))
+
+
+@inline
+def named(model: BareSensorModel) -> SensorModel:
+    (method, rate, views, rules), density, noise_x, noise_y, gate_probability, gate = model
+    pd = PdModel(method, rate, Views(*views), rules)
+    return SensorModel(pd, density, noise_x, noise_y, gate_probability, gate)
 
 
 @inline

@@ -16,7 +16,7 @@ from camnet.trackers.algebra import (
     split,
     transpose,
 )
-from camnet.trackers.association import SensorModel, associate, sensor_model
+from camnet.trackers.association import BareSensorModel, associate, named, sensor_model
 from camnet.trackers.beliefs import COVARIANCE, GaussianTracks, report_and_predict
 
 
@@ -50,7 +50,7 @@ class Central(Centralised, GaussianTracks):
 @kernel
 def update(
     beliefs: Floats,
-    sensor: SensorModel,
+    model: BareSensorModel,
     points: Floats,
     offsets: Ints,
     motion: Floats,
@@ -61,6 +61,7 @@ def update(
     Scans measure only position, so they leave the velocity given the position as it was. The
     updates work on the position alone, and the velocity follows through its regression Γ.
     """
+    sensor = named(model)
     R = diagonal(sensor.noise_x, sensor.noise_y)
     for track in range(beliefs.shape[1]):
         belief = beliefs[0, track]

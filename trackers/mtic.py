@@ -25,7 +25,7 @@ from camnet.trackers.algebra import (
     subtract,
     times,
 )
-from camnet.trackers.association import SensorModel, associate, sensor_model
+from camnet.trackers.association import BareSensorModel, associate, named, sensor_model
 from camnet.trackers.beliefs import COVARIANCE, GaussianTracks, report_and_predict
 from camnet.trackers.consensus import Consensus
 
@@ -95,7 +95,7 @@ def propose(
     members: Ints,
     x0: float,
     y0: float,
-    sensor: SensorModel,
+    model: BareSensorModel,
     points: Floats,
     offsets: Ints,
     messages: Floats,
@@ -105,6 +105,7 @@ def propose(
     J = (P⁻)⁻¹, U = Hᵀ R⁻¹ H, and G = (P after PDA)⁻¹ − J, which is zero outside the position block.
     A scan that says nothing has U = G = 0, or blind cameras would pull towards the prediction.
     """
+    sensor = named(model)
     U = diagonal(1 / sensor.noise_x, 1 / sensor.noise_y)
     for node in range(beliefs.shape[0]):
         for track in range(beliefs.shape[1]):

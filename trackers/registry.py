@@ -134,10 +134,8 @@ def source_of(tracker_class: type) -> str:
 
 def build(tracker_class: type, setup: Setup) -> Tracker:
     """A tracker for the engine. It can be used for any number of runs, one at a time."""
-    if issubclass(tracker_class, Node):
-        return NodeAdapter(tracker_class, setup)
-    tracker: Tracker = tracker_class(setup)
-    return tracker
+    batched: Callable[[Setup], Tracker] = tracker_class
+    return NodeAdapter(tracker_class, setup) if issubclass(tracker_class, Node) else batched(setup)
 
 
 @cache

@@ -14,7 +14,7 @@ RUNS, REPEATS = 1000, 7
 BASELINE_RUNS = 2
 """In each repeat: the first of the worlds that camnet's sweep meets."""
 
-CASES = {
+CASES: dict[str, dict[str, list[float | str]]] = {
     "mtic, quadrature": {},
     "mtic, exact": {"tracker.pd": ["exact"]},
     "central, P_D 0.9": {"tracker.kind": ["central"], "tracker.pd": [0.9]},

@@ -14,7 +14,15 @@ from matplotlib.lines import Line2D
 
 from camnet.experiments.metrics.catalogue import HEADLINE, METRICS
 from camnet.experiments.plots import sweep as panel
-from camnet.experiments.plots.style import MARKERS, colour, key_title, literal, new_figure, save
+from camnet.experiments.plots.style import (
+    MARKERS,
+    Style,
+    colour,
+    key_title,
+    literal,
+    new_figure,
+    save,
+)
 from camnet.experiments.results.sweep import SweepResult
 from camnet.experiments.sweeps.statistics import by_setting, compared_key
 from camnet.sim.errors import InputError, suggest
@@ -130,9 +138,7 @@ class Gallery:
         """The rows for each panel, by its title."""
         parts = list(by_setting(table, keys).items())
         if len(parts) > most:
-            message = (
-                "A picture shows %d of its %d panels, evenly spaced; summary.csv has them all."
-            )
+            message = "A picture shows %d of its %d panels, evenly spaced; summary.csv has all."
             logging.getLogger("camnet").warning(message, most, len(parts))
             parts = [parts[index * (len(parts) - 1) // max(most - 1, 1)] for index in range(most)]
         return {
@@ -155,7 +161,7 @@ class Gallery:
             grid[-1].grid(alpha=0.3)
         return figure, iter(grid)
 
-    def _styles(self, key: str | None) -> dict[Any, panel.Style]:
+    def _styles(self, key: str | None) -> dict[Any, Style]:
         values = self._result.axes[key] if key else [None]
         return {
             value: {"color": colour(index, len(values)), "marker": MARKERS[index % len(MARKERS)]}
@@ -164,7 +170,7 @@ class Gallery:
 
     def _each_curve(
         self, table: pd.DataFrame, key: str | None
-    ) -> Iterator[tuple[pd.DataFrame, panel.Style, float]]:
+    ) -> Iterator[tuple[pd.DataFrame, Style, float]]:
         """Each curve's rows and style, and its place among the curves from −½ to ½."""
         styles = self._styles(key)
         for index, (value, style) in enumerate(styles.items()):
@@ -177,7 +183,7 @@ class Gallery:
         handles = handles[:: 1 + len(handles) // (MAX_LEGEND + 1)] + more
         if handles:
             title = key_title(key or str(self._x)).replace(" (", "\n(")
-            labels = [handle.get_label() for handle in handles]
+            labels = [str(handle.get_label()) for handle in handles]
             figure.legend(handles, labels, title=title, loc="outside right upper", frameon=False)
         return figure
 

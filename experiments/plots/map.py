@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 from shapely.plotting import patch_from_polygon
 
-from camnet.experiments.plots.style import COLOURS, literal
+from camnet.experiments.plots.style import COLOURS, Style, literal
 from camnet.experiments.results.run import Result
 from camnet.scenarios.plan import Site
 from camnet.scenarios.schema import Scenario
@@ -28,13 +28,13 @@ def draw_site(axes: Axes, scenario: Scenario) -> list[Any]:
     site = Site(scenario)
     x0, y0, x1, y1 = scenario.area.bounds
     axes.add_patch(Rectangle((x0, y0), x1 - x0, y1 - y0, fill=False, linewidth=1))
-    shade = min(0.09, 1.2 / len(site.names))
-    view = {"facecolor": (VIEW, shade), "edgecolor": (VIEW, 0.5), "linewidth": 0.6}
+    shade = min(0.1, 0.45 / len(site.names))
+    view: Style = {"facecolor": (VIEW, shade), "edgecolor": (VIEW, 0.5), "linewidth": 0.6}
     for shape in site.shapes:
         if not shape.is_empty:
             axes.add_patch(patch_from_polygon(shape, **view))
     links = site.positions[np.array(site.graph(scenario).edges, int).reshape(-1, 2)]
-    link = {"color": LINK, "linewidth": 0.6, "linestyle": ":"}
+    link: Style = {"color": LINK, "linewidth": 0.6, "linestyle": ":"}
     faint = min(1.0, max(0.05, 40 / max(len(links), 1)))
     axes.add_collection(LineCollection(list(links), alpha=faint, rasterized=faint < 0.1, **link))
     (cameras,) = axes.plot(*site.positions.T, "ks", markersize=5, zorder=5, label="camera")
@@ -81,14 +81,19 @@ class Scene:
         result, tracks = self._result, within(self.tracks, trail)
         legend = self._draw_detections(axes, within(result.detections, 0), large=until is not None)
         if result.truth is not None:
-            line = {"linewidth": 3, "alpha": 0.35}
+            line: Style = {"linewidth": 3, "alpha": 0.35}
             self._draw_paths(axes, within(result.truth, trail), line)
             legend.append(Line2D([], [], color="k", label="true path", **line))
         if self.node is not None:
             self._draw_paths(axes, tracks, {"linewidth": 1})
             self._draw_ellipses(axes, _spaced(tracks) if until is None else within(tracks, 0))
             legend.append(Line2D([], [], color="k", lw=1, label=f"track at {literal(self.node)}"))
-            ring = {"marker": "o", "markerfacecolor": "none", "markersize": 9, "linestyle": ""}
+            ring: Style = {
+                "marker": "o",
+                "markerfacecolor": "none",
+                "markersize": 9,
+                "linestyle": "",
+            }
             legend.append(Line2D([], [], color="k", label="95% ellipse", **ring))
         return legend
 
@@ -100,7 +105,7 @@ class Scene:
                 "clutter": (shown[shown["clutter"] == 1], "x", DOT),
                 "detection": (shown[shown["clutter"] == 0], ".", "#222222"),
             }
-        size, alpha = (22, 0.9) if large else (5, 0.35)
+        size, alpha = (22, 0.9) if large else (7, 0.5)
         for dots, marker, shade in kinds.values():
             axes.scatter(dots["x"], dots["y"], size, shade, marker=marker, alpha=alpha, lw=0.5)
         return [
@@ -108,7 +113,7 @@ class Scene:
             for label, (_, marker, shade) in kinds.items()
         ]
 
-    def _draw_paths(self, axes: Axes, table: pd.DataFrame, style: dict[str, Any]) -> None:
+    def _draw_paths(self, axes: Axes, table: pd.DataFrame, style: Style) -> None:
         points = table[["x", "y"]].to_numpy()
         rows = table.groupby("target", observed=True).indices
         colours = [self.colours[target] for target in rows]
@@ -118,8 +123,10 @@ class Scene:
     def _draw_ellipses(self, axes: Axes, rows: pd.DataFrame) -> None:
         covariances = rows[["var_x", "cov_xy", "cov_xy", "var_y"]].to_numpy().reshape(-1, 2, 2)
         variances, directions = np.linalg.eigh(covariances)
+        widths, heights = (2 * np.sqrt(ELLIPSE_CHI2 * np.maximum(variances, 0))).T
         ellipses = EllipseCollection(
-            *(2 * np.sqrt(ELLIPSE_CHI2 * np.maximum(variances, 0))).T,
+            widths,
+            heights,
             np.degrees(np.arctan2(directions[:, 1, 0], directions[:, 0, 0])),
             units="xy",
             offsets=rows[["x", "y"]].to_numpy(),

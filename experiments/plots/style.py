@@ -14,6 +14,9 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#0
 MARKERS = "osD^vPX"
 FORMATS = ("png", "svg", "pdf")
 
+Style = dict[str, Any]
+"""How to draw something: keyword arguments for matplotlib."""
+
 KEY_UNITS = {
     "clutter_density": "per m²",
     "measurement_noise": "m²",

@@ -11,13 +11,10 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from camnet.experiments.metrics.catalogue import METRICS
-from camnet.experiments.plots.style import key_title, literal
+from camnet.experiments.plots.style import Style, key_title, literal
 from camnet.experiments.wording import number
 
-Style = dict[str, Any]
-"""A curve's colour and marker."""
-
-BAND = {"alpha": 0.16, "linewidth": 0}
+BAND: Style = {"alpha": 0.12, "linewidth": 0}
 LEVELS = ("--", "-.", ":")
 
 
@@ -98,7 +95,7 @@ def draw_heat_map(
 def _name_ticks(axes: Axes, values: Sequence[Any]) -> None:
     every = 1 + len(values) // 16
     labels = [literal(value) for value in values[::every]]
-    slanted = {"rotation": 30, "ha": "right"} if sum(map(len, labels)) > 32 else {}
+    slanted: Style = {"rotation": 30, "ha": "right"} if sum(map(len, labels)) > 32 else {}
     axes.set_xticks(range(0, len(values), every), labels, **slanted)
 
 

@@ -33,14 +33,13 @@ def read_csv(path: Path, text: Iterable[str], needs: Iterable[str] = ()) -> pd.D
     try:
         table = pd.read_csv(
             path,
-            dtype=dict.fromkeys(text, "category"),
+            dtype=dict.fromkeys(text, str),
             keep_default_na=False,
             na_values=[""],
-            float_precision="round_trip",
         )
         for name in table.columns:
             if name in text:
-                table[name] = table[name].map(unguard, na_action="ignore").astype("category")
+                table[name] = table[name].astype("category").map(unguard, na_action="ignore")
             elif not pd.api.types.is_numeric_dtype(table[name]):
                 table[name] = table[name].astype(float)
         if missing := [name for name in needs if name not in table]:

@@ -115,7 +115,7 @@ def result_of(trial: Trial, recording: Recording, outcome: Outcome) -> Result:
     estimates = table("tracks", steps, tracks.keys[:, 1], tracks.values)  # type: ignore[arg-type]
     estimates.insert(1, "node", pd.Categorical.from_codes(tracks.keys[:, 0], trial.tracker.nodes))
 
-    steps, cameras = recording.scans.index()
+    steps, cameras = recording.scans.labels()
     detections = pd.DataFrame(recording.scans.points, columns=["x", "y"])
     detections.insert(0, "time", times(steps))
     detections.insert(1, "camera", pd.Categorical.from_codes(cameras, trial.plan.setup.cameras))
@@ -127,7 +127,7 @@ def result_of(trial: Trial, recording: Recording, outcome: Outcome) -> Result:
 
     scored = {}
     if recording.truth is not None and outcome.errors is not None:
-        steps, targets = recording.truth.index()
+        steps, targets = recording.truth.labels()
         order = steps.argsort(kind="stable")
         columns = {"truth": recording.truth.states, "errors": outcome.errors.by_row[:, None]}
         for name, values in columns.items():

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from camnet.experiments.metrics.catalogue import METRICS
-from camnet.experiments.sweeps.study import Group, code_hash
+from camnet.experiments.sweeps.study import Group
 from camnet.experiments.trial import Simulation, Trial
+from camnet.experiments.version import code_hash
 from camnet.sim.arrays import Ints
 from camnet.sim.errors import InputError
 from camnet.sim.streams import seed_of_run

@@ -32,17 +32,18 @@ def _summary(result: SweepResult) -> Digest:
 
 
 def _differences(result: SweepResult) -> Digest:
-    name, rows = HEADLINE[0], []
+    names, rows = HEADLINE[:2], []
     for row in result.differences.to_dict("records"):
-        value, low, high = row[name], row[f"{name}_low"], row[f"{name}_high"]
-        if math.isnan(low):
-            verdict = "too few runs to say"
-        else:
-            verdict = (
-                "higher" if low > 0 else "lower" if high < 0 else "not distinguishable from zero"
-            )
         cells = [str(row[key]) for key in result.axes]
-        rows.append([*cells, with_interval(value, low, high, sign="+"), verdict])
-    baseline = result.differences["baseline"].iloc[0]
-    title = f"Paired difference in {METRICS[name].title} from the baseline, {baseline}"
-    return Digest(title, [*result.axes, "difference", "verdict"], rows)
+        for name in names:
+            value, low, high = row[name], row[f"{name}_low"], row[f"{name}_high"]
+            cells.append(f"{with_interval(value, low, high, sign='+')} {_verdict(low, high)}")
+        rows.append(cells)
+    title = f"Paired differences from the baseline, {result.differences['baseline'].iloc[0]}"
+    return Digest(title, [*result.axes, *(METRICS[name].title for name in names)], rows)
+
+
+def _verdict(low: float, high: float) -> str:
+    if math.isnan(low):
+        return "too few runs to say"
+    return "higher" if low > 0 else "lower" if high < 0 else "not distinguishable from zero"

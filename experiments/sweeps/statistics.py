@@ -87,7 +87,7 @@ def summarise(runs: pd.DataFrame) -> pd.DataFrame:
     for setting, table in by_setting(runs, keys).items():
         row = dict(zip(keys, setting, strict=True))
         row |= {"runs": len(table), "failed": int(table["error"].notna().sum())}
-        for name in METRICS.keys() & set(table.columns):
+        for name in (name for name in METRICS if name in table):
             row |= _columns(name, table[name].to_numpy(float), bounded=True)
         rows.append(row)
     return _frame(rows, [*keys, "runs", "failed"])

@@ -4,12 +4,10 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import Any
 
-import camnet.sim
 from camnet.experiments.results.folder import sha256
+from camnet.experiments.version import code_hash
 from camnet.scenarios.grid import describe, settings_of, with_sweep
 from camnet.scenarios.layers import named_files
 from camnet.scenarios.limits import refuse_over
@@ -18,8 +16,6 @@ from camnet.scenarios.schema import MAX_RUNS, Scenario
 from camnet.sim.errors import InputError
 from camnet.sim.streams import Streams, seed_of_run
 from camnet.trackers import registry
-
-COMPUTING_CODE = ("sim", "trackers", "scenarios", "experiments/metrics", "experiments/trial.py")
 
 
 @dataclass(frozen=True)
@@ -85,14 +81,3 @@ class Study:
         for part in [*map(sha256, self.files), *sorted(map(registry.source_of, classes))]:
             digest.update(part.encode())
         return digest.hexdigest()
-
-
-@cache
-def code_hash() -> str:
-    """A hash of camnet's own arithmetic, so that two versions' runs are never mixed."""
-    root = Path(camnet.sim.__file__).resolve().parents[1]
-    digest = hashlib.sha256()
-    for place in (root / name for name in COMPUTING_CODE):
-        for file in sorted(place.rglob("*.py")) if place.is_dir() else [place]:
-            digest.update(file.read_text(encoding="utf-8").encode())
-    return digest.hexdigest()

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import cloudpickle
 
 from camnet.experiments.sweeps.batch import Batch, Row, compute_sent
-from camnet.experiments.sweeps.study import code_hash
+from camnet.experiments.version import code_hash
 from camnet.sim.errors import InputError
 
 MAX_WORKERS = 1024

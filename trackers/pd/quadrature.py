@@ -40,13 +40,23 @@ def _first_node_from(rules: Floats, low: int, high: int, value: float) -> int:
     return low
 
 
+@inline
+def _bell(chi2: float) -> float:
+    """exp(−χ²/2) to 1e-8 within the gate, as (e^x)¹⁶ by Taylor's series, which needs no call."""
+    x = -chi2 / 32
+    square = x * x
+    low = (1 + x) + square * (1 / 2 + x * (1 / 6))
+    high = (1 / 24 + x * (1 / 120)) + square * (1 / 720 + x * (1 / 5040))
+    return (low + square * square * high) ** 16
+
+
 @kernel
-def gated_rule(rules: Floats, order: int, a: Vec, b: Vec, c: Vec, gate: float) -> tuple[float, int]:
+def gated_rule(rules: Floats, order: int, a: Vec, b: Vec, c: Vec) -> tuple[float, int]:
     """The standard Gaussian's mass in a triangle, and the number of nodes evaluated.
 
     The order × order rule on the unit square is collapsed at corner a:
     p(u, v) = a + u (b − a) + u v (c − b), whose Jacobian is u × twice the area. Each u gives a row
-    of nodes parallel to the far edge. The rows, and the nodes in a row, that have |p|² ≤ `gate`
+    of nodes parallel to the far edge. The rows, and the nodes in a row, that have |p|² ≤ GATE
     are ranges of indices, so no other node is visited.
     """
     side, far = minus(b, a), minus(c, b)
@@ -58,22 +68,28 @@ def gated_rule(rules: Floats, order: int, a: Vec, b: Vec, c: Vec, gate: float) -
     ahead_at_0, ahead_rate = dot(a, far) / length, dot(side, far) / length
     first = order * (order - 1) // 2
     stop = first + order
-    middle, half = -across_at_0 / across_rate, math.sqrt(gate) / abs(across_rate)
+    middle, half = -across_at_0 / across_rate, math.sqrt(GATE) / abs(across_rate)
 
     total, evaluated = 0.0, 0
-    row = _first_node_from(rules, first, stop, middle - half)
+    row, node = _first_node_from(rules, first, stop, middle - half), -1
     while row < stop and rules[0, row] <= middle + half:
         u = rules[0, row]
         across, ahead, span = across_at_0 + u * across_rate, ahead_at_0 + u * ahead_rate, u * length
-        room = math.sqrt(max(gate - across * across, 0.0))
-        node = _first_node_from(rules, first, stop, (-room - ahead) / span)
-        row_total = 0.0
-        while node < stop and ahead + rules[0, node] * span <= room:
-            offset = ahead + rules[0, node] * span
-            row_total += rules[1, node] * math.exp(-0.5 * (across * across + offset * offset))
-            evaluated += 1
+        room = math.sqrt(max(GATE - across * across, 0.0))
+        low, high = (-room - ahead) / span, (room - ahead) / span
+        if node < 0:
+            node = _first_node_from(rules, first, stop, low)
+        while node > first and rules[0, node - 1] >= low:  # a row begins near where the last did
+            node -= 1
+        while node < stop and rules[0, node] < low:
             node += 1
+        row_total, at = 0.0, node
+        while at < stop and rules[0, at] <= high:
+            offset = ahead + rules[0, at] * span
+            row_total += rules[1, at] * _bell(across * across + offset * offset)
+            at += 1
         total += rules[1, row] * u * row_total
+        evaluated += at - node
         row += 1
     return total * abs(twice_area) / (2 * math.pi), evaluated
 
@@ -106,7 +122,7 @@ def _clipped_rule(rules: Floats, a: Vec, b: Vec, c: Vec) -> tuple[float, int]:
     for index in range(2, len(corners)):
         a, b, c = corners[0], corners[index - 1], corners[index]
         order = min(max(4, math.ceil(_longest_edge(a, b, c))), MAX_ORDER)
-        mass, nodes = gated_rule(rules, order, a, b, c, GATE)
+        mass, nodes = gated_rule(rules, order, a, b, c)
         total, evaluated = total + mass, evaluated + nodes
     return total, evaluated
 
@@ -130,7 +146,7 @@ def quadrature_mass(
         wanted = math.sqrt(abs(cross(minus(b, a), minus(c, a))) / 2 * elongation)
         order = max(MIN_ORDER, math.ceil(wanted)) if wanted <= MAX_ORDER else 0
         if order >= _longest_edge(a, b, c) / 2 and order > 0:
-            mass, nodes = gated_rule(rules, order, a, b, c, GATE)
+            mass, nodes = gated_rule(rules, order, a, b, c)
         else:
             mass, nodes = _clipped_rule(rules, a, b, c)
         total, evaluated = total + mass, evaluated + nodes

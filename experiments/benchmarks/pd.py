@@ -1,0 +1,105 @@
+"""Figures 4 to 6 of the detection-quality paper: the error and cost of each way to find P_D.
+
+Means are uniform in ring8's square, each against one of its triangles, with Σ = 100 / 2ᵘ · I for
+u = 1 to 6. Errors are from `exact`.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from camnet.experiments.benchmarks import pd_rivals as rivals
+from camnet.experiments.plots.pd_paper import draw_pd_figures
+from camnet.experiments.results.csv_files import write_csv
+from camnet.experiments.wording import Digest, number
+from camnet.scenarios.loading import load
+from camnet.scenarios.plan import Site
+from camnet.sim.arrays import Floats
+from camnet.trackers.pd.quadrature import legendre_rules
+
+MEANS = 100_000
+VARIANCES = 100 / 2.0 ** np.arange(1, 7)
+MAX_EVALUATIONS = 5_000_000
+"""For one method at one uncertainty and camera. The costliest methods are given fewer means."""
+
+
+class Method(NamedTuple):
+    family: str
+    samples: float
+    """How many points it evaluates for one P_D."""
+    masses: Callable[[Floats], Floats]
+
+
+def measure(place: Path) -> Iterator[Digest]:
+    table = compare(MEANS)
+    write_csv(table, place / "pd.csv")
+    draw_pd_figures(table, place)
+    figures = ["samples", "error", "error_in_view", "microseconds"]
+    rows = [
+        [family, *(number(value) for value in part[figures].mean())]
+        for (family, _), part in table.groupby(["family", "size"], sort=False)
+    ]
+    header = ["method", "samples", "mean error", "for means in view", "µs"]
+    yield Digest("P_D on the paper's test; see figure4.png to figure6.png", header, rows)
+
+
+def compare(means: int) -> pd.DataFrame:
+    """A row for each method, size and uncertainty, averaged over the cameras."""
+    site, random, rows = Site(load("ring8")), np.random.default_rng(0), []
+    for camera, shape in enumerate(site.shapes):
+        methods = list(_methods(site, camera, random))
+        for variance in VARIANCES:
+            places = random.uniform(0, 500, (means // len(site.shapes), 2))
+            gaussians = np.column_stack([places, np.full(len(places), variance)])
+            truth = rivals.closed_form(site.views, camera, gaussians)
+            in_view = shapely.contains_xy(shape, places)
+            nodes = rivals.proposed(site.views, legendre_rules(), camera, gaussians)[1]
+            for size, (family, samples, masses) in enumerate(methods):
+                count = min(len(places), int(MAX_EVALUATIONS / max(samples, 1)))
+                masses(gaussians[:1])
+                begun = time.perf_counter()
+                errors = abs(masses(gaussians[:count]) - truth[:count])
+                rows.append(
+                    {
+                        "family": family,
+                        "size": size,
+                        "variance": variance,
+                        "samples": nodes / len(places) if family == "quadrature" else samples,
+                        "microseconds": 1e6 * (time.perf_counter() - begun) / count,
+                        "error": errors.mean(),
+                        "error_in_view": errors[in_view[:count]].mean(),
+                    }
+                )
+    return (
+        pd.DataFrame(rows).groupby(["family", "size", "variance"], sort=False).mean().reset_index()
+    )
+
+
+def _methods(site: Site, camera: int, random: np.random.Generator) -> Iterator[Method]:
+    views, rules = site.views, legendre_rules()
+
+    def summed(family: str, nodes: Floats) -> Method:
+        return Method(family, len(nodes), lambda rows: rivals.weighted_sum(nodes, rows))
+
+    def sampled(family: str, sets: Floats) -> Method:
+        return Method(
+            family, len(sets[0]), lambda rows: rivals.share_in_view(views, camera, sets, rows)
+        )
+
+    yield Method("quadrature", 0, lambda rows: rivals.proposed(views, rules, camera, rows)[0])
+    yield Method("exact", 0, lambda rows: rivals.closed_form(views, camera, rows))
+    for order in (5, 15, 25, 35, 45, 60):
+        yield summed("plain quadrature", rivals.plain_rule(views, camera, order))
+    for side in (3, 5, 9, 15, 25):
+        yield sampled("uniform grid", rivals.gate_grid(side)[None])
+    for count in (9, 21, 69, 177, 489):
+        draws = random.standard_normal((256, count, 2))
+        yield sampled("Monte Carlo", np.dstack([draws, np.full((256, count), 1 / count)]))
+    cells = np.mgrid[0.5:500, 0.5:500].reshape(2, -1).T
+    cells = cells[shapely.contains_xy(site.shapes[camera], cells)]
+    yield summed("exhaustive, 1 m cells", np.column_stack([cells, np.ones(len(cells))]))

@@ -1,0 +1,55 @@
+"""Figures 4 to 6 of the detection-quality paper, from the table of the `pd` benchmark."""
+
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator
+
+from camnet.experiments.plots.style import COLOURS, MARKERS, Style, colour, new_figure, save
+
+ERROR, COST = "mean error of P_D", "time for one P_D (µs)"
+
+
+def draw_pd_figures(table: pd.DataFrame, place: Path) -> None:
+    overall = table.groupby(["family", "size"], sort=False).mean().reset_index()
+    for number, families in (
+        (4, ["plain quadrature", "exhaustive, 1 m cells"]),
+        (6, ["uniform grid", "Monte Carlo"]),
+    ):
+        figure = new_figure(11, 4)
+        for axes, column, label in zip(
+            figure.subplots(1, 2), ("error", "microseconds"), (ERROR, COST), strict=True
+        ):
+            for index, family in enumerate(["quadrature", *families]):
+                rows = overall[overall["family"] == family]
+                style: Style = {"color": COLOURS[index], "marker": MARKERS[index], "label": family}
+                axes.plot(rows["samples"], rows[column], **style)
+            _finish(axes, "points evaluated", label)
+        exact = overall.loc[overall["family"] == "exact", "microseconds"].item()
+        axes.axhline(exact, color="k", linestyle="--", label="exact (no error)")
+        figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper", frameon=False)
+        save(figure, place / f"figure{number}.png")
+
+    figure = new_figure(11.5, 4)
+    errors, costs = figure.subplots(1, 2)
+    plain = list(table[table["family"] == "plain quadrature"].groupby("samples"))
+    curves = [(rows, colour(i, 8), f"plain, {n:,.0f} nodes") for i, (n, rows) in enumerate(plain)]
+    curves.append((table[table["family"] == "quadrature"], COLOURS[1], "quadrature"))
+    for (rows, shade, label), marker in zip(curves, MARKERS, strict=True):
+        errors.plot(rows["variance"], rows["error"], color=shade, marker=marker)
+        costs.plot(rows["variance"], rows["microseconds"], color=shade, marker=marker, label=label)
+    rows = table[table["family"] == "exact"]
+    costs.plot(rows["variance"], rows["microseconds"], "k--", label="exact (no error)")
+    _finish(errors, "variance of the position (m²)", ERROR)
+    _finish(costs, "variance of the position (m²)", COST)
+    figure.legend(loc="outside right upper", frameon=False)
+    save(figure, place / "figure5.png")
+
+
+def _finish(axes: Axes, across: str, up: str) -> None:
+    axes.set(xlabel=across, ylabel=up, xscale="log", yscale="log")
+    axes.tick_params(which="minor", labelbottom=False)
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3), numticks=4 if "points" in across else 9))
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.grid(alpha=0.3)

@@ -1,0 +1,46 @@
+import re
+from pathlib import Path
+
+import numpy as np
+
+import camnet
+from camnet.experiments.trial import Simulation, Trial
+from camnet.scenarios.plan import Site, World, make_plan
+
+ROOT = Path(__file__).resolve().parents[1]
+REFERENCE = ROOT / "tests" / "reference"
+VALUES = ["x", "y", "vx", "vy", "var_x", "cov_xy", "var_y"]
+EVERYWHERE = [[-1e4, -1e4], [1e4, -1e4], [1e4, 1e4], [-1e4, 1e4]]
+
+
+def ring8(**overrides):
+    """The preset, with `tracker__pd=0.9` standing for "tracker.pd"."""
+    return camnet.load("ring8", {key.replace("__", "."): v for key, v in overrides.items()})
+
+
+def prepare(scenario, seed=0):
+    """A scenario's plan, and one recording of its world."""
+    site = Site(scenario)
+    plan = make_plan(scenario, site)
+    return plan, Simulation(World(scenario, site), seed).recording_for(plan)
+
+
+def play(plan, recording, seed=0):
+    """Every estimate, as (steps, nodes, targets, 7), for tracks that live throughout."""
+    trial = Trial(plan)
+    values = trial.play(recording, seed).tracks.values
+    return values.reshape(recording.clock.steps, len(trial.tracker.nodes), -1, 7)
+
+
+def write(name, text):
+    Path(name).write_text(text, encoding="utf-8", newline="")
+    return name
+
+
+def code_in(page, language):
+    """The code blocks of one language in a page of the docs."""
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+
+
+def assert_close(actual, expected, within):
+    np.testing.assert_allclose(np.asarray(actual, float), expected, rtol=0, atol=within)
