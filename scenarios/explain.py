@@ -61,7 +61,7 @@ def _field_at(names: Sequence[str]) -> FieldInfo | None:
     return field
 
 
-def _all_keys() -> Iterator[Key]:
+def all_keys() -> Iterator[Key]:
     for name, field in Scenario.model_fields.items():
         if section := section_of(field):
             yield from ((name, inner) for inner in section.model_fields)
@@ -71,7 +71,7 @@ def _all_keys() -> Iterator[Key]:
 
 def _suggest_key(names: Sequence[str]) -> str:
     """The same key in another table, or else the nearest key in this one."""
-    if elsewhere := [".".join(key) for key in _all_keys() if key[-1] == names[-1]]:
+    if elsewhere := [".".join(key) for key in all_keys() if key[-1] == names[-1]]:
         return f"did you mean {' or '.join(map(repr, elsewhere))}?"
     parent = _field_at(names[:-1])
     section = (section_of(parent) if parent else None) or Scenario

@@ -13,7 +13,7 @@ from numba.core import event
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, allocates: bool = True) -> Function:
     """Compile a function on its first call, and keep the machine code on disk.
 
     numba notices a change to a kernel's own file but not to the files of the kernels that it
@@ -21,14 +21,18 @@ def kernel(function: Function) -> Function:
     which the kernel is kept.
     """
     function.__qualname__ += "_" + _fingerprint(function.__module__)
-    return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+    return cast(Function, numba.njit(cache=True, error_model="numpy", _nrt=allocates)(function))
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that makes no arrays and returns none, and so need not count references to them."""
+    return kernel(function, allocates=False)
 
 
 def inline(function: Function) -> Function:
-    """Compile a function into the kernels that call it. Python code cannot call it."""
-    compiler = numba.njit(
-        error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
-    )
+    """Compile a lean function into the kernels that call it. Python code cannot call it."""
+    hidden = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    compiler = numba.njit(error_model="numpy", forceinline=True, _nrt=False, **hidden)
     return cast(Function, compiler(function))
 
 

@@ -57,15 +57,14 @@ class PointSensors:
         differ in clutter alone have the same true detections.
         """
         rows, row_offsets = rows_in_view(self._views, paths.states)
-        normal, uniform = [], []
+        normal, uniform = np.empty((len(rows), 3)), []
         for camera, (begin, end) in enumerate(pairwise(row_offsets.tolist())):
-            random = streams.open(Purpose.DETECTION, camera)
-            normal.append(random.standard_normal((end - begin, 3)))
+            streams.open(Purpose.DETECTION, camera).standard_normal(out=normal[begin:end])
             random = streams.open(Purpose.CLUTTER, camera)
             uniform.append(random.random((random.poisson(self._clutter_a_scan[camera] * steps), 4)))
 
         real, real_scan, target = detect(
-            paths, rows, row_offsets, np.concatenate(normal), self._spread, self._threshold
+            paths, rows, row_offsets, normal, self._spread, self._threshold
         )
         false_offsets = offsets_of([len(draws) for draws in uniform])
         false, false_scan = scatter(
@@ -74,7 +73,7 @@ class PointSensors:
         points = np.concatenate([real, false])
         origins = np.concatenate([target, np.full(len(false), CLUTTER)])
         scan = np.concatenate([real_scan, false_scan])
-        order, offsets = group_by_scan(scan, points[:, 0].argsort(), steps, len(normal))
+        order, offsets = group_by_scan(scan, points[:, 0].argsort(), steps, len(uniform))
         return Scans(points.take(order, axis=0), offsets), origins[order]
 
 

@@ -53,6 +53,7 @@ def sensor_model(setup: Setup) -> BareSensorModel:
 
 @inline
 def named(model: BareSensorModel) -> SensorModel:
+    """For lean kernels only: the arrays in the result are borrowed, not counted."""
     (method, rate, views, rules), density, noise_x, noise_y, gate_probability, gate = model
     pd = PdModel(method, rate, Views(*views), rules)
     return SensorModel(pd, density, noise_x, noise_y, gate_probability, gate)

@@ -1,7 +1,7 @@
 """The centralised baseline: one PDA filter that is sent every camera's scan."""
 
 from camnet.sim.arrays import Bools, Floats, Ints
-from camnet.sim.compiled import kernel
+from camnet.sim.compiled import lean_kernel
 from camnet.sim.protocols import CENTRE, Estimates, Setup
 from camnet.trackers.algebra import (
     add,
@@ -47,7 +47,7 @@ class Central(Centralised, GaussianTracks):
         return self._estimates
 
 
-@kernel
+@lean_kernel
 def update(
     beliefs: Floats,
     model: BareSensorModel,

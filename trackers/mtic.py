@@ -7,7 +7,7 @@ only its own row of each array and its own scan; rows meet only in `consensus`.
 import numpy as np
 
 from camnet.sim.arrays import Bools, Floats, Ints
-from camnet.sim.compiled import kernel
+from camnet.sim.compiled import lean_kernel
 from camnet.sim.protocols import Estimates, Setup
 from camnet.trackers.algebra import (
     add,
@@ -89,7 +89,7 @@ class Mtic(GaussianTracks):
         return self._estimates
 
 
-@kernel
+@lean_kernel
 def propose(
     beliefs: Floats,
     members: Ints,
@@ -124,7 +124,7 @@ def propose(
             store_blocks(message, W_AT, W)
 
 
-@kernel
+@lean_kernel
 def conclude(
     beliefs: Floats,
     members: Ints,

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
@@ -50,6 +51,7 @@ def draw_pd_figures(table: pd.DataFrame, place: Path) -> None:
 def _finish(axes: Axes, across: str, up: str) -> None:
     axes.set(xlabel=across, ylabel=up, xscale="log", yscale="log")
     axes.tick_params(which="minor", labelbottom=False)
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3), numticks=4 if "points" in across else 9))
+    decades = np.log10(axes.get_xlim()[1] / axes.get_xlim()[0])
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if decades < 3 else (1,)))
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.grid(alpha=0.3)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from camnet.sim.compiled import inline, kernel
+from camnet.sim.compiled import inline, lean_kernel
 from camnet.sim.geometry import Views, contains
 from camnet.trackers.algebra import Mat, Vec, along, cross, dot, minus
 from camnet.trackers.pd.whitening import whiten, whitener
@@ -27,7 +27,7 @@ def _owens_integral(h: float, a: float) -> float:
     return a * total / (2 * math.pi)
 
 
-@kernel
+@lean_kernel
 def owens_t(h: float, a: float) -> float:
     """T(h, a) = 1/2π ∫₀ᵃ exp(−h² (1 + x²) / 2) / (1 + x²) dx, for h > 0.
 
@@ -66,7 +66,7 @@ def _wedge_mass(start: Vec, end: Vec) -> float:
     return mass if turn > 0 else -mass
 
 
-@kernel
+@lean_kernel
 def exact_mass(views: Views, camera: int, mean: Vec, S: Mat) -> float:
     """The mass of N(mean, S) in a camera's view: the sum of its whitened edges' wedges."""
     white, edges = whitener(S), views.edges

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from camnet.sim.arrays import Floats
-from camnet.sim.compiled import inline, kernel
+from camnet.sim.compiled import inline, kernel, lean_kernel
 from camnet.sim.geometry import Views
 from camnet.trackers.algebra import Mat, Vec, along, cross, determinant, dot, minus
 from camnet.trackers.pd.whitening import whiten, whitener
@@ -50,7 +50,7 @@ def _bell(chi2: float) -> float:
     return (low + square * square * high) ** 16
 
 
-@kernel
+@lean_kernel
 def gated_rule(rules: Floats, order: int, a: Vec, b: Vec, c: Vec) -> tuple[float, int]:
     """The standard Gaussian's mass in a triangle, and the number of nodes evaluated.
 
@@ -127,7 +127,7 @@ def _clipped_rule(rules: Floats, a: Vec, b: Vec, c: Vec) -> tuple[float, int]:
     return total, evaluated
 
 
-@kernel
+@lean_kernel
 def quadrature_mass(
     views: Views, rules: Floats, camera: int, mean: Vec, S: Mat
 ) -> tuple[float, int]:

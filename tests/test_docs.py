@@ -1,0 +1,30 @@
+import re
+
+import pytest
+from helpers import ROOT, code_in, write
+
+import camnet
+from camnet.scenarios.explain import all_keys
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_python_example_runs():
+    exec(code_in("docs/python.md", "python")[0], {})
+    assert camnet.read_result("one-run").summary["seed"] == 1
+
+
+def test_the_first_scenario_runs():
+    scenario = write("s.toml", code_in("docs/scenarios.md", "toml")[0])
+    assert camnet.run(scenario).summary["median_error"] > 0
+
+
+def test_every_key_is_documented():
+    text = "".join(page.read_text("utf-8") for page in PAGES)
+    assert [key for key in all_keys() if not re.search(rf"\b{key[-1]}(`| =)", text)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
