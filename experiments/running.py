@@ -6,8 +6,11 @@ from camnet.experiments.results.run import Result, result_of
 from camnet.experiments.trial import Simulation, Trial
 from camnet.experiments.warmup import compile_kernels
 from camnet.scenarios.loading import ScenarioLike, load
-from camnet.scenarios.plan import Site, World, make_plan
-from camnet.scenarios.recordings import read_recording
+from camnet.scenarios.plan import make_plan
+from camnet.scenarios.readers.recordings import read_recording
+from camnet.scenarios.readers.sources import Sources
+from camnet.scenarios.site import Site
+from camnet.scenarios.world import World
 from camnet.sim.engine import Progress
 from camnet.sim.errors import InputError
 
@@ -21,7 +24,7 @@ def run(
     world, plan = World(scenario, site), make_plan(scenario, site)
     plan.check_size(world.true_states, world.detections_a_step)
     compile_kernels()
-    recording = Simulation(world, scenario.seed).recording_for(plan)
+    recording = Simulation(world, scenario.seed, progress).recording_for(plan)
     trial = Trial(plan)
     return result_of(trial, recording, trial.play(recording, scenario.seed, progress))
 
@@ -32,19 +35,24 @@ def track(
     starts: str | Path | None = None,
     truth: str | Path | None = None,
     *,
+    camera: str | None = None,
     progress: Progress | None = None,
 ) -> Result:
-    """Track the detections in a file, from the starts in another. With `truth`, score them too."""
+    """Track the detections in a file, from the starts in another. With `truth`, score them too.
+
+    `camera` says whose image boxes the MOTChallenge files among them hold.
+    """
     scenario = load(scenario)
-    plan = make_plan(scenario, Site(scenario))
+    compile_kernels()
+    site = Site(scenario)
+    plan = make_plan(scenario, site)
     if starts is None:
         raise InputError(
             f"{scenario.tracker.kind} follows the tracks that it is given and cannot find targets; "
             "give --starts FILE, a table with the columns time,target,x,y"
         )
-    recording = read_recording(scenario, detections, starts, truth)
+    recording = read_recording(Sources(site, scenario.time.step, camera), detections, starts, truth)
     track_steps = int((recording.starts.last - recording.starts.first + 1).sum())
     plan.check_size(track_steps, len(recording.scans.points) / recording.clock.steps)
-    compile_kernels()
     trial = Trial(plan)
     return result_of(trial, recording, trial.play(recording, scenario.seed, progress))

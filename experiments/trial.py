@@ -3,14 +3,19 @@
 import math
 from typing import NamedTuple
 
-from camnet.experiments.metrics.catalogue import METRICS
+import numpy as np
+
+from camnet.experiments.metrics.catalogue import TRACKING
 from camnet.experiments.metrics.errors import Errors, disagreement, position_errors
-from camnet.scenarios.plan import Plan, World
-from camnet.scenarios.recordings import Recording
+from camnet.experiments.metrics.matching import Sightings, detection_metrics, match
+from camnet.scenarios.plan import Plan
+from camnet.scenarios.readers.recordings import Recording
+from camnet.scenarios.world import World
 from camnet.sim.engine import Engine, Progress, Tracks
 from camnet.sim.errors import InputError
+from camnet.sim.sensing import CLUTTER, Scans
 from camnet.sim.streams import Streams
-from camnet.sim.targets import draw_starts
+from camnet.sim.targets import Paths, draw_starts
 from camnet.trackers import registry
 from camnet.trackers.oracle import Oracle
 
@@ -18,22 +23,30 @@ from camnet.trackers.oracle import Oracle
 class Outcome(NamedTuple):
     tracks: Tracks
     metrics: dict[str, float]
-    """NaN where undefined."""
+    """Those that apply to the run; NaN where undefined."""
     errors: Errors | None
 
 
 class Simulation:
     """One draw of a world, which any number of trackers can then meet."""
 
-    def __init__(self, world: World, seed: int) -> None:
+    def __init__(self, world: World, seed: int, progress: Progress | None = None) -> None:
         self._world, self._streams = world, Streams(seed)
-        self._truth, self._scans, self._origins = world.draw(self._streams)
+        self._truth, self._seen = world.draw(self._streams, progress)
 
     def recording_for(self, plan: Plan) -> Recording:
         """The scans, with starts that are as far off as this plan's tracker is told they are."""
-        world = self._world
-        starts = draw_starts(self._truth, plan.setup.initial_covariance, self._streams)
-        return Recording(world.clock, self._scans, starts, world.names, self._truth, self._origins)
+        world, truth, (scans, origins, imagery) = self._world, self._truth, self._seen
+        starts = draw_starts(truth, plan.setup.initial_covariance, self._streams)
+        if origins is None:  # a detector's finding is of the target that it matches
+            rows = match(*_sightings(truth, scans), plan.scenario.metrics.radius)
+            origins = np.append(truth.labels()[1], CLUTTER)[rows]
+        return Recording(world.clock, scans, starts, world.names, truth, origins, imagery)
+
+
+def _sightings(truth: Paths, scans: Scans) -> tuple[Sightings, Sightings]:
+    real = Sightings(truth.labels()[0], truth.states[:, :2])
+    return real, Sightings(scans.labels()[0], scans.points)
 
 
 class Trial:
@@ -56,7 +69,7 @@ class Trial:
         engine = Engine(tracker, plan.network, plan.setup.step, seed)
         tracks = engine.run(recording.scans, recording.starts, progress)
 
-        metrics = dict.fromkeys(METRICS, math.nan)
+        metrics = dict.fromkeys(TRACKING, math.nan)
         metrics["bytes_sent"], metrics["late_messages"] = tracks.bytes_sent, tracks.late_messages
         nodes, errors = len(tracker.nodes), None
         if nodes > 1:
@@ -67,4 +80,9 @@ class Trial:
             lost_distance = plan.scenario.metrics.lost_distance
             errors = position_errors(tracks, recording.truth, nodes, lost_distance)
             metrics |= errors.metrics
+        if recording.truth is not None and (imagery := recording.imagery):
+            scoring = plan.scenario.metrics.radius, plan.scenario.metrics.region, imagery.findable
+            real, found = _sightings(recording.truth, recording.scans)
+            metrics |= detection_metrics(real, found, *scoring)
+            metrics |= {"mask_bytes": imagery.mask_bytes, "masks_left_out": imagery.masks_left_out}
         return Outcome(tracks, metrics, errors)

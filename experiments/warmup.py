@@ -8,11 +8,18 @@ import numpy as np
 from camnet.experiments.trial import Simulation, Trial
 from camnet.experiments.version import code_hash
 from camnet.scenarios.loading import load
-from camnet.scenarios.plan import Site, World, make_plan
+from camnet.scenarios.plan import make_plan
+from camnet.scenarios.site import Site
+from camnet.scenarios.world import World
 from camnet.sim.compiled import kernel, notice
 from camnet.trackers.pd.model import detection_probability
 
-SAMPLES: list[dict[str, Any]] = [{}, {"network.loss": 0.1}, {"tracker.kind": "central"}]
+SAMPLES: list[dict[str, Any]] = [
+    {},
+    {"network.loss": 0.1},
+    {"tracker.kind": "central"},
+    {"sensing.source": "silhouettes", "silhouettes.shadows": 0.1},
+]
 """Changes to `ring8` which, between them, call every kernel."""
 
 

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from camnet.scenarios.cameras import Optics
 from camnet.scenarios.explain import Key, explain
+from camnet.scenarios.layouts import generate
 from camnet.scenarios.schema import DEFAULT_STEPS, Scenario
 from camnet.sim.errors import InputError, blame, suggest
 
@@ -19,7 +21,7 @@ RIVALS = [
 ]
 """Either key of a pair displaces the other from earlier layers. One layer cannot hold both."""
 
-FILE_KEYS = {("targets", "paths")}
+OPTICS = set(Optics.model_fields)
 
 
 class Draft:
@@ -50,6 +52,12 @@ class Draft:
             for key, rival in (pair, pair[::-1]):
                 if key in given:
                     self._set(rival, None)
+        if any(key[0] == "layout" for key in given):
+            if ("cameras",) in given:
+                raise InputError("cameras and layout are both set; keep one")
+            self._set(("cameras",), None)
+        elif ("cameras",) in given:
+            self._set(("layout",), None)
         if ("targets", "paths") in given:
             self._set(("time", "steps"), None)  # an inherited length would cut the recording short
         if ("network", "range") in given and given.isdisjoint(RIVALS[0]):
@@ -59,7 +67,9 @@ class Draft:
     def _set(self, key: Key, value: Any) -> None:
         """Set a key, or with None go back to its default."""
         tables = [self._document]
-        if key[0] == "cameras" and len(key) > 1:
+        if key[:2] == ("cameras", "*") and "layout" in self._document and key[-1] in OPTICS:
+            key = "layout", key[-1]
+        elif key[0] == "cameras" and len(key) > 1:
             tables, key = self._cameras(key), key[-1:]
         elif key == ("cameras",) and isinstance(value, list):
             value = [_camera(index, camera) for index, camera in enumerate(value)]
@@ -79,6 +89,9 @@ class Draft:
                 f"{'.'.join(key)}: write [[cameras]] above each camera in a file, and "
                 "cameras.NAME.KEY or cameras.*.KEY to change one"
             )
+        if "layout" in self._document:  # a camera that is changed no longer follows a pattern
+            self._document["cameras"] = self._generated()
+            del self._document["layout"]
         listed = self._document.get("cameras")
         cameras = [c for c in listed if isinstance(c, dict)] if isinstance(listed, list) else []
         names = [str(camera["name"]) for camera in cameras]
@@ -93,14 +106,28 @@ class Draft:
         self._default(("network", "topology"), "full", unless=("network", "links"))
         self._default(("targets", "count"), 5, unless=("targets", "paths"))
         self._default(("time", "steps"), DEFAULT_STEPS, unless=("targets", "paths"))
-        try:
-            scenario = Scenario.model_validate(self._document)
-        except ValidationError as report:
-            key, problem = explain(report, self._document)
-            place = [self._origin_of(key), ".".join(key)] if key else [self._source]
-            raise InputError(": ".join([*place, problem])) from None
+        cameras = {"cameras": self._generated()} if "layout" in self._document else {}
+        scenario = self._validated(self._document | cameras)
         scenario._source = self._source
         return scenario
+
+    def _generated(self) -> list[dict[str, Any]]:
+        """The cameras of the layout."""
+        given = {
+            name: self._document[name] for name in ("area", "layout") if name in self._document
+        }
+        stand_in = {"name": "c", "polygon": [[0, 0], [1, 0], [0, 1]]}
+        plan = self._validated(given | {"cameras": [stand_in]})
+        assert plan.layout is not None
+        return [camera.model_dump(exclude_none=True) for camera in generate(plan.layout, plan.area)]
+
+    def _validated(self, document: dict[str, Any]) -> Scenario:
+        try:
+            return Scenario.model_validate(document)
+        except ValidationError as report:
+            key, problem = explain(report, document)
+            place = [self._origin_of(key), ".".join(key)] if key else [self._source]
+            raise InputError(": ".join([*place, problem])) from None
 
     def _default(self, key: Key, value: Any, unless: Key) -> None:
         table, other = (self._document.setdefault(name, {}) for name in (key[0], unless[0]))
@@ -125,7 +152,8 @@ def split_key(text: str) -> Key:
 
 def named_files(scenario: Scenario) -> list[Path]:
     """The files that a scenario's results depend on."""
-    return [Path(scenario.targets.paths)] if scenario.targets.paths else []
+    files = [file for camera in scenario.cameras for file in camera.calibration or ()]
+    return [Path(file) for file in (scenario.targets.paths, *files) if file]
 
 
 def plain(value: Any) -> Any:
@@ -162,8 +190,13 @@ def _camera(index: int, camera: Any) -> Any:
 
 def _anchored(key: Key, value: Any, folder: Path) -> Any:
     """The value, with a file's name made absolute so that it holds in any working directory."""
-    if key in FILE_KEYS and isinstance(value, str):
+    is_file = key == ("targets", "paths") or (key[0] == "cameras" and key[-1] == "calibration")
+    if is_file and isinstance(value, str):
         return str((folder / Path(value).expanduser()).resolve())
+    if (is_file or key == ("cameras",)) and isinstance(value, list):
+        return [_anchored(key, each, folder) for each in value]
+    if key == ("cameras",) and isinstance(value, dict):
+        return {name: _anchored((*key, str(name).lower()), v, folder) for name, v in value.items()}
     if key[:2] == ("sweep", "vary") and len(key) == 3 and isinstance(value, list):
         return [_anchored(split_key(key[2]), each, folder) for each in value]
     return value

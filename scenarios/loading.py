@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from camnet.scenarios.layers import Draft, split_key
+from camnet.scenarios.readers.text import open_text
 from camnet.scenarios.schema import Scenario
-from camnet.scenarios.text import open_text
 from camnet.sim.errors import InputError, blame, suggest
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
@@ -44,7 +44,8 @@ def load(
 
 def document_of(scenario: Scenario) -> dict[str, Any]:
     """The scenario as nested dicts and lists, as its complete TOML file would give them."""
-    return scenario.model_dump(mode="json", exclude_none=True)
+    derived = {"cameras"} if scenario.layout else set()
+    return scenario.model_dump(mode="json", exclude_none=True, exclude=derived)
 
 
 def parse_value(text: str) -> Any:

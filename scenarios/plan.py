@@ -1,111 +1,22 @@
-"""A scenario turned into the parts that a run is made of. One plan serves any number of runs."""
+"""A scenario turned into what its tracker is told. One plan serves any number of runs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-import networkx as nx
 import numpy as np
-import shapely
 
-from camnet.scenarios.limits import MAX_CLUTTER_A_SCAN, MAX_PAIRINGS, MAX_ROWS, refuse_over
-from camnet.scenarios.recordings import Clock, read_paths
+from camnet.scenarios.limits import MAX_PAIRINGS, MAX_ROWS, refuse_over
 from camnet.scenarios.schema import Scenario
-from camnet.sim.arrays import Floats, Ints
+from camnet.scenarios.site import Site
 from camnet.sim.errors import InputError, blame
 from camnet.sim.geometry import pack
-from camnet.sim.network import Network, connect, graph_of
+from camnet.sim.network import Network
 from camnet.sim.protocols import Setup
-from camnet.sim.sensing import PointSensors, Scans
-from camnet.sim.streams import Streams
-from camnet.sim.targets import Paths, RandomWalkers
 from camnet.trackers import registry
 
-WORLD_TABLES = {"area", "time", "cameras", "targets", "sensing"}
-"""Scenarios that agree on these tables meet the same world under the same seed."""
-
-
-class Site:
-    """The cameras as installed: what each sees, where it stands, and the links between them."""
-
-    def __init__(self, scenario: Scenario) -> None:
-        self.names = tuple(camera.name for camera in scenario.cameras)
-        self.shapes = [camera.shape() for camera in scenario.cameras]
-        self.areas: Floats = shapely.area(self.shapes)
-        self.views = pack(self.shapes)
-        self.positions = np.array(
-            [
-                camera.position or shape.centroid.coords[0]
-                for camera, shape in zip(scenario.cameras, self.shapes, strict=True)
-            ]
-        )
-
-    def graph(self, scenario: Scenario) -> nx.Graph:
-        network = scenario.network
-        if network.topology:
-            return connect(network.topology, self.positions, self.shapes, network.range or 0)
-        index = {name: number for number, name in enumerate(self.names)}
-        return graph_of(len(index), [(index[a], index[b]) for a, b in network.links or ()])
-
-    def clutter_density(self, stated: float | None) -> Floats:
-        """Each camera's. By default, the density that gives one false detection a scan."""
-        return 1 / self.areas if stated is None else np.full(len(self.areas), stated)
-
-
-class World:
-    """Draws the targets and the scans of a scenario."""
-
-    def __init__(self, scenario: Scenario, site: Site) -> None:
-        targets, sensing, time = scenario.targets, scenario.sensing, scenario.time
-        self._source = scenario.source
-        self._targets: Paths | RandomWalkers
-        self.names: Sequence[str]
-        if targets.paths is not None:
-            with blame(f"{scenario.source}: targets.paths"):
-                self._targets, self.names, self.clock = read_paths(
-                    targets.paths, time.step, time.steps
-                )
-            self.true_states = len(self._targets.states)
-        else:
-            assert targets.count is not None and time.steps is not None
-            self._targets = RandomWalkers(
-                targets.count,
-                targets.speed,
-                targets.process_noise,
-                targets.boundary,
-                scenario.area.bounds,
-                time.step,
-                time.steps,
-            )
-            self.names = [str(target) for target in range(targets.count)]
-            self.clock = Clock(0.0, time.step, time.steps)
-            self.true_states = targets.count * time.steps
-
-        clutter = site.clutter_density(sensing.clutter_density) * site.areas
-        self._sensors = PointSensors(
-            site.views, sensing.measurement_noise, sensing.detection_rate, clutter
-        )
-        self.detections_a_step = float(
-            clutter.sum() + len(site.names) * self.true_states / self.clock.steps
-        )
-        """On average, if every camera saw every target."""
-        with blame(f"{scenario.source}: sensing.clutter_density"):
-            advice = "the density is per square metre"
-            refuse_over(clutter.max(), MAX_CLUTTER_A_SCAN, "false detections a scan", advice)
-        with blame(scenario.source):
-            rows = max(len(site.names), self.detections_a_step) * self.clock.steps
-            advice = "lower time.steps, targets.count or sensing.clutter_density"
-            refuse_over(rows, MAX_ROWS, "possible detections", advice)
-
-    def draw(self, streams: Streams) -> tuple[Paths, Scans, Ints]:
-        """The truth, the scans, and each detection's origin."""
-        paths = self.draw_paths(streams)
-        return paths, *self._sensors.observe(paths, self.clock.steps, streams)
-
-    def draw_paths(self, streams: Streams) -> Paths:
-        if not isinstance(self._targets, RandomWalkers):
-            return self._targets
-        with blame(self._source):
-            return self._targets.draw(streams)
+# What a tracker assumes of QM, unless it is told otherwise.
+QM_NOISE = (0.01, 0.01)
+QM_DETECTION_RATE = 0.95
+QM_FALSE_A_FRAME = 0.2
 
 
 @dataclass(frozen=True)
@@ -142,7 +53,23 @@ def make_plan(scenario: Scenario, site: Site) -> Plan:
             f"{scenario.source}: tracker.births: {tracker.kind} follows the tracks that it is "
             "given and cannot find targets; set births = false"
         )
-    noise = tracker.measurement_noise or sensing.measurement_noise
+    views, pool = site.views, None
+    noise, rate, density = (
+        sensing.measurement_noise,
+        sensing.detection_rate,
+        sensing.clutter_density,
+    )
+    if sensing.source == "silhouettes":
+        reporting = site.reporting(scenario.detector.min_views)
+        views, pool = pack(reporting.regions), pack([reporting.watched])
+        noise, rate, density = (
+            QM_NOISE,
+            QM_DETECTION_RATE,
+            QM_FALSE_A_FRAME / reporting.watched.area,
+        )
+    noise = tracker.measurement_noise or noise
+    rate = rate if tracker.detection_rate is None else tracker.detection_rate
+    density = density if tracker.clutter_density is None else tracker.clutter_density
     if min(noise) < 1e-12:
         raise InputError(
             f"{scenario.source}: tracker.measurement_noise: a tracker must assume some noise, "
@@ -150,14 +77,11 @@ def make_plan(scenario: Scenario, site: Site) -> Plan:
         )
 
     network = Network(site.graph(scenario), scenario.network.loss, scenario.network.latency)
-    density = (
-        sensing.clutter_density if tracker.clutter_density is None else tracker.clutter_density
-    )
-    rate = sensing.detection_rate if tracker.detection_rate is None else tracker.detection_rate
     process_noise = np.array(tracker.process_noise or scenario.targets.process_noise)
     setup = Setup(
         cameras=site.names,
-        views=site.views,
+        views=views,
+        pool=pool,
         links=network.links,
         step=scenario.time.step,
         process_noise=process_noise * scenario.time.step,

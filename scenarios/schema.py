@@ -1,10 +1,10 @@
 """Every key of a scenario: its type, its default, and the comment that `camnet init` writes."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-import shapely
-from pydantic import Field, JsonValue, PrivateAttr, field_validator, model_validator
+from pydantic import JsonValue, PrivateAttr, field_validator, model_validator
 
+from camnet.scenarios.cameras import MAX_CAMERAS, Camera, Layout
 from camnet.scenarios.values import (
     Amount,
     AnyCase,
@@ -15,16 +15,14 @@ from camnet.scenarios.values import (
     NamePair,
     Number,
     Pd,
-    Point,
     Section,
     Size,
     TwoVariances,
     Whole,
+    key,
 )
 from camnet.sim.errors import suggest
-from camnet.sim.geometry import simple_polygon, triangle
 from camnet.sim.network import Topology
-from camnet.sim.protocols import CENTRE
 
 FORMAT = 1
 """The version of scenario files and of saved results."""
@@ -32,11 +30,6 @@ FORMAT = 1
 DEFAULT_STEPS = 200
 MAX_STEPS = 1_000_000
 MAX_RUNS = 10_000_000
-
-
-def key(default: Any, description: str, **limits: Any) -> Any:
-    """A key of a table. A default of `...` makes it required."""
-    return Field(default, description=description, **limits)
 
 
 class Area(Section):
@@ -48,52 +41,6 @@ class Time(Section):
     steps: Whole | None = key(
         None, "number of captures; by default 200, or all of targets.paths", ge=1, le=MAX_STEPS
     )
-
-
-class Camera(Section):
-    name: str = key(..., "any text but 'centre'", min_length=1)
-    position: Point | None = key(None, "x, y")
-    heading: Number | None = key(None, "degrees anticlockwise from +x")
-    angle: Number | None = key(None, "the full opening, in degrees", gt=0, lt=180)
-    depth: Size | None = key(None, "the triangle's height along the heading")
-    polygon: tuple[Point, ...] | None = key(
-        None, "corners of any simple polygon, instead of a triangle", max_length=10_000
-    )
-
-    @field_validator("name")
-    @classmethod
-    def _is_not_reserved(cls, name: str) -> str:
-        if name == CENTRE:
-            raise ValueError(f"{CENTRE!r} names a centralised tracker's node; choose another name")
-        return name
-
-    @field_validator("polygon")
-    @classmethod
-    def _is_simple(cls, corners: Any) -> Any:
-        if corners is not None:
-            simple_polygon(corners)
-        return corners
-
-    @model_validator(mode="after")
-    def _has_one_shape(self) -> Self:
-        parts = ("heading", "angle", "depth")
-        if self.polygon is not None:
-            if extra := [part for part in parts if getattr(self, part) is not None]:
-                raise ValueError(f"has both a polygon and {extra[0]}; give one shape or the other")
-        elif missing := [part for part in ("position", *parts) if getattr(self, part) is None]:
-            raise ValueError(
-                f"has no {missing[0]}; give position, heading, angle and depth, or a polygon"
-            )
-        elif self.shape().area < 1e-12:
-            raise ValueError("sees no ground; give it a larger angle or depth")
-        return self
-
-    def shape(self) -> shapely.Polygon:
-        """Its field of view."""
-        if self.polygon is not None:
-            return shapely.Polygon(self.polygon)
-        assert self.position and self.heading is not None and self.angle and self.depth
-        return shapely.Polygon(triangle(self.position, self.heading, self.angle, self.depth))
 
 
 class Targets(Section):
@@ -109,12 +56,37 @@ class Targets(Section):
 
 
 class Sensing(Section):
-    source: Annotated[Literal["points"], AnyCase] = key("points", "what cameras report")
+    source: Annotated[Literal["points", "silhouettes"], AnyCase] = key(
+        "points", "points, or silhouettes: masks, which go through the QM detector"
+    )
     measurement_noise: TwoVariances = key((0.04, 0.04), "variances of a detection's x and y")
     detection_rate: Chance = key(0.9, "chance that a target in view is detected")
     clutter_density: Amount | None = key(
         None, "false detections a square metre, a camera, a step; by default one a scan"
     )
+
+
+class Silhouettes(Section):
+    holes: Amount = key(0.0, "holes in a person, on average", le=1000)
+    broken_limbs: Chance = key(0.0, "chance that each half of an arm or a leg is missing")
+    shadows: Amount = key(0.0, "length of a person's shadow, in heights", le=20)
+    speckle: Chance = key(0.0, "share of pixels that are flipped")
+    blobs: Amount = key(0.0, "false blobs in a mask, on average", le=10_000)
+    calibration_error: Amount = key(
+        0.0, "degrees by which a camera's pan and tilt differ from the detector's (a deviation)"
+    )
+
+
+class Detector(Section):
+    grid: Size = key(0.09, "side of a cell on the ground", ge=0.001)
+    height: Size = key(1.8, "of the person model")
+    aspect: Size = key(0.35, "the model's width over its height")
+    foot_spread: Size = key(0.10, "the paper's beta_f")
+    head_spread: Size = key(0.40, "the paper's beta_h")
+    spacing: Amount = key(0.24, "least distance between candidates: the paper's epsilon")
+    threshold: Chance = key(0.3, "on the joint likelihood")
+    min_views: Whole = key(2, "cameras that must see a place", ge=1)
+    chart: bool = key(True, "whether the prime candidate chart removes phantoms")
 
 
 class Network(Section):
@@ -150,11 +122,13 @@ class Tracker(Section):
 class Metrics(Section):
     radius: Size = key(0.5, "metres within which an estimate matches a target")
     lost_distance: Size = key(1.0, "a track that ends further off than this is lost")
+    region: Box | None = key(None, "x0, y0, x1, y1: detections are scored only within it")
 
 
 class Sweep(Section):
     runs: Whole = key(100, "paired runs at each setting", ge=1, le=MAX_RUNS)
     vary: dict[str, JsonValue] = key({}, "for each key, a list or { from, to, count, scale }")
+    show: tuple[str, ...] | None = key(None, "the metrics to print and draw", min_length=1)
 
 
 class Scenario(Section):
@@ -165,9 +139,12 @@ class Scenario(Section):
     seed: Whole = key(0, "decides every random draw", ge=0, lt=2**63)
     area: Area = key(..., "a table with bounds = [x0, y0, x1, y1]")
     time: Time = Time()
-    cameras: tuple[Camera, ...] = key(..., "one [[cameras]] table a camera", max_length=2000)
+    layout: Layout | None = None
+    cameras: tuple[Camera, ...] = key(..., "one [[cameras]] table a camera", max_length=MAX_CAMERAS)
     targets: Targets = Targets()
     sensing: Sensing = Sensing()
+    silhouettes: Silhouettes = Silhouettes()
+    detector: Detector = Detector()
     network: Network = Network()
     tracker: Tracker = Tracker()
     metrics: Metrics = Metrics()

@@ -17,13 +17,18 @@ class Section(BaseModel):
     )
 
 
+def key(default: Any, description: str, **limits: Any) -> Any:
+    """A key of a table. A default of `...` makes it required."""
+    return Field(default, description=description, **limits)
+
+
 def _not_bool(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError(f"must be a number, not {str(value).lower()}")
     return value
 
 
-def _list_of(length: int, repeat: bool = False) -> Callable[[Any], Any]:
+def list_of(length: int, repeat: bool = False) -> Callable[[Any], Any]:
     """Check a list's length. With `repeat`, one number stands for all of them."""
 
     def check(value: Any) -> Any:
@@ -66,17 +71,17 @@ Coordinate = Annotated[Number, Field(ge=-1e9, le=1e9)]
 Positive = Annotated[Number, Field(ge=1e-12, le=1e12)]
 Pd = Annotated[float | str, BeforeValidator(_pd)]
 
-Point = Annotated[tuple[Coordinate, Coordinate], BeforeValidator(_list_of(2))]
+Point = Annotated[tuple[Coordinate, Coordinate], BeforeValidator(list_of(2))]
 Box = Annotated[
     tuple[Coordinate, Coordinate, Coordinate, Coordinate],
-    BeforeValidator(_list_of(4)),
+    BeforeValidator(list_of(4)),
     AfterValidator(_ordered),
 ]
-NamePair = Annotated[tuple[str, str], BeforeValidator(_list_of(2))]
-TwoVariances = Annotated[tuple[Amount, Amount], BeforeValidator(_list_of(2, repeat=True))]
+NamePair = Annotated[tuple[str, str], BeforeValidator(list_of(2))]
+TwoVariances = Annotated[tuple[Amount, Amount], BeforeValidator(list_of(2, repeat=True))]
 FourVariances = Annotated[
-    tuple[Amount, Amount, Amount, Amount], BeforeValidator(_list_of(4, repeat=True))
+    tuple[Amount, Amount, Amount, Amount], BeforeValidator(list_of(4, repeat=True))
 ]
 FourPositive = Annotated[
-    tuple[Positive, Positive, Positive, Positive], BeforeValidator(_list_of(4, repeat=True))
+    tuple[Positive, Positive, Positive, Positive], BeforeValidator(list_of(4, repeat=True))
 ]

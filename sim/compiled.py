@@ -64,7 +64,10 @@ class _Notice(event.Listener):  # type: ignore[misc]
     def on_start(self, compiling: event.Event) -> None:
         if not self.given and str(compiling.data["dispatcher"].__module__).startswith("camnet."):
             self.given = True
-            print("Compiling camnet's kernels. Only the first run does this.", file=sys.stderr)
+            message = (
+                "Compiling camnet's kernels, for about a minute. Only the first run does this."
+            )
+            print(message, file=sys.stderr)
 
     def on_end(self, compiling: event.Event) -> None:
         pass

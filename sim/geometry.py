@@ -88,3 +88,28 @@ def triangle_areas(triangles: Floats) -> Floats:
     ax, ay, bx, by, cx, cy = triangles.T
     areas: Floats = np.abs((bx - ax) * (cy - ay) - (by - ay) * (cx - ax)) / 2
     return areas
+
+
+def ground_only(shape: shapely.Geometry) -> shapely.Geometry:
+    """A shape without the stray points, lines and slivers that cutting polygons leaves."""
+    parts = shapely.get_parts(shapely.get_parts(shape))
+    parts = parts[shapely.area(parts) > 1e-7 * shapely.length(parts)]
+    return parts[0] if len(parts) == 1 else shapely.MultiPolygon(parts.tolist())
+
+
+def seen_by(shapes: Sequence[shapely.Geometry], most: int) -> list[shapely.Geometry]:
+    """The ground that at least 1, 2, ... `most` of the shapes cover."""
+    if len(shapes) <= 1:
+        return [*shapes, *[shapely.Polygon()] * most][:most]
+    left, right = (
+        seen_by(shapes[: len(shapes) // 2], most),
+        seen_by(shapes[len(shapes) // 2 :], most),
+    )
+    return [
+        ground_only(
+            shapely.union_all(
+                [left[k], right[k], *(ground_only(left[i] & right[k - 1 - i]) for i in range(k))]
+            )
+        )
+        for k in range(most)
+    ]

@@ -23,6 +23,9 @@ class Setup:
 
     cameras: tuple[str, ...]
     views: Views
+    """Where each camera reports targets."""
+    pool: Views | None
+    """If only one camera reports each target, the one view that theirs add up to."""
     links: Links
     step: float
     process_noise: Floats

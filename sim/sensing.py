@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from camnet.sim.arrays import Floats, Ints, offsets_of
+from camnet.sim.arrays import Bools, Floats, Ints, offsets_of
 from camnet.sim.compiled import kernel
 from camnet.sim.geometry import Views, contains, triangle_areas
 from camnet.sim.streams import Purpose, Streams
@@ -33,6 +33,26 @@ class Scans(NamedTuple):
         return step, camera
 
 
+class Imagery(NamedTuple):
+    """What there is to know about scans that a detector made from masks."""
+
+    likelihoods: Floats
+    """Of each detection."""
+    findable: Bools
+    """For each row of the truth, whether enough cameras saw it."""
+    mask_bytes: int
+    masks_left_out: int
+
+
+class Observations(NamedTuple):
+    """What a world's sensors gave. Trackers get only the scans."""
+
+    scans: Scans
+    origins: Ints | None = None
+    """Each detection's target, or CLUTTER."""
+    imagery: Imagery | None = None
+
+
 class PointSensors:
     """Cameras that report points on the ground."""
 
@@ -50,8 +70,8 @@ class PointSensors:
             else math.copysign(math.inf, detection_rate - 0.5)
         )
 
-    def observe(self, paths: Paths, steps: int, streams: Streams) -> tuple[Scans, Ints]:
-        """The scans, and each detection's origin: a target, or CLUTTER.
+    def observe(self, paths: Paths, steps: int, streams: Streams) -> Observations:
+        """The scans, and each detection's origin.
 
         A camera draws its detections and its clutter from separate streams, so that runs which
         differ in clutter alone have the same true detections.
@@ -74,7 +94,7 @@ class PointSensors:
         origins = np.concatenate([target, np.full(len(false), CLUTTER)])
         scan = np.concatenate([real_scan, false_scan])
         order, offsets = group_by_scan(scan, points[:, 0].argsort(), steps, len(uniform))
-        return Scans(points.take(order, axis=0), offsets), origins[order]
+        return Observations(Scans(points.take(order, axis=0), offsets), origins[order])
 
 
 @kernel

@@ -16,6 +16,10 @@ class Purpose(IntEnum):
     CLUTTER = 3
     NETWORK = 4
     NODE = 5
+    BODY = 6
+    SUN = 7
+    MOUNT = 8
+    MASK = 9
 
 
 class Streams:

@@ -5,7 +5,9 @@ import numpy as np
 
 import camnet
 from camnet.experiments.trial import Simulation, Trial
-from camnet.scenarios.plan import Site, World, make_plan
+from camnet.scenarios.plan import make_plan
+from camnet.scenarios.site import Site
+from camnet.scenarios.world import World
 
 ROOT = Path(__file__).resolve().parents[1]
 REFERENCE = ROOT / "tests" / "reference"

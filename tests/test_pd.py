@@ -10,7 +10,7 @@ from scipy import special, stats
 
 import camnet
 from camnet import detection_probability
-from camnet.scenarios.plan import Site
+from camnet.scenarios.site import Site
 from camnet.sim.geometry import pack
 from camnet.trackers.pd.exact import owens_t
 from camnet.trackers.pd.model import evaluate, pd_model

@@ -8,7 +8,7 @@ from helpers import assert_close, write
 import camnet
 from camnet.experiments.sweeps.statistics import mean_interval, median_interval
 from camnet.scenarios.grid import parse_axis
-from camnet.scenarios.plan import World
+from camnet.scenarios.world import World
 
 PD = {"tracker.pd": [0.9, "exact"]}
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import camnet
-from camnet.scenarios.tables import guard, unguard
+from camnet.scenarios.readers.tables import guard, unguard
 
 CLEAN = "time,camera,x,y\n0,c0,100.5,101\n1,c0,102,103.25\n1,c1,240,90\n"
 STARTS = "time,target,x,y\n0,7,100,100\n"

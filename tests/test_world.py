@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import camnet
-from camnet.scenarios.plan import Site
+from camnet.scenarios.site import Site
 from camnet.sim.geometry import pack
 from camnet.sim.sensing import rows_in_view
 

@@ -43,11 +43,14 @@ class SensorModel(NamedTuple):
 BareSensorModel = tuple[Any, ...]
 
 
-def sensor_model(setup: Setup) -> BareSensorModel:
-    """The model, in the form that is quickest to pass to a kernel. There, `named` restores it."""
+def sensor_model(setup: Setup, pooled: bool = False) -> BareSensorModel:
+    """The model, in the form that is quickest to pass to a kernel. There, `named` restores it.
+
+    With `pooled`, its only camera is the setup's pool, if there is one.
+    """
     noise_x, noise_y = setup.measurement_noise.tolist()
     gate = -2 * math.log1p(-setup.gate) if setup.gate < 1 else math.inf
-    pd = pd_model(setup.views, setup.pd, setup.detection_rate)
+    pd = pd_model((pooled and setup.pool) or setup.views, setup.pd, setup.detection_rate)
     return bare(SensorModel(pd, setup.clutter_density, noise_x, noise_y, setup.gate, gate))
 
 

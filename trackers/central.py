@@ -37,9 +37,11 @@ class Central(Centralised, GaussianTracks):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup, (CENTRE,))
-        self._sensor = sensor_model(setup)
+        self._sensor = sensor_model(setup, pooled=True)
+        self._pooled = setup.pool is not None
 
     def observe(self, points: Floats, offsets: Ints) -> int:
+        offsets = offsets[[0, -1]] if self._pooled else offsets
         update(self._beliefs, self._sensor, points, offsets, self._motion, self._estimates.values)
         return 2 * int(offsets[-1] - offsets[0])
 

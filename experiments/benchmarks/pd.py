@@ -18,7 +18,7 @@ from camnet.experiments.plots.pd_paper import draw_pd_figures
 from camnet.experiments.results.csv_files import write_csv
 from camnet.experiments.wording import Digest, number
 from camnet.scenarios.loading import load
-from camnet.scenarios.plan import Site
+from camnet.scenarios.site import Site
 from camnet.sim.arrays import Floats
 from camnet.trackers.pd.quadrature import legendre_rules
 

@@ -11,7 +11,8 @@ import pandas as pd
 from camnet.experiments.benchmarks.timing import in_fresh_process
 from camnet.experiments.wording import Digest, number
 from camnet.scenarios.loading import load
-from camnet.scenarios.plan import Site, World
+from camnet.scenarios.site import Site
+from camnet.scenarios.world import World
 
 TRACKS, TRACK_STEPS, RECORDING_STEPS = 1000, 50, 10_000
 

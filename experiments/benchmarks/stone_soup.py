@@ -9,8 +9,10 @@ import numpy as np
 from camnet.experiments.benchmarks.timing import seconds
 from camnet.experiments.trial import Simulation
 from camnet.scenarios.loading import load
-from camnet.scenarios.plan import Site, World, make_plan
-from camnet.scenarios.recordings import Recording
+from camnet.scenarios.plan import make_plan
+from camnet.scenarios.readers.recordings import Recording
+from camnet.scenarios.site import Site
+from camnet.scenarios.world import World
 from camnet.sim.arrays import Floats
 from camnet.sim.errors import InputError
 from camnet.sim.protocols import Setup

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from camnet.experiments.cli import benchmarks, presets, runs, sweeps
+from camnet.experiments.cli import benchmarks, detection, plots, presets, runs, sweeps
 from camnet.experiments.wording import printable
 from camnet.sim.errors import InputError
 
@@ -27,7 +27,9 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "run": runs.run,
     "track": runs.track,
     "sweep": sweeps.sweep,
-    "plot": runs.plot,
+    "detect": detection.detect,
+    "score": detection.score,
+    "plot": plots.plot,
     "list": presets.list_names,
     "init": presets.init,
     "benchmark": benchmarks.benchmark,

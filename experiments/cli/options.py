@@ -32,6 +32,13 @@ Plugins = Annotated[
 Out = Annotated[Path | None, option(metavar="DIR", help="By default a new folder under results/.")]
 Force = Annotated[bool, option("--force", help="Replace the files that camnet wrote in --out.")]
 Animate = Annotated[bool, option("--animate", help="Also write animation.gif.")]
+Explain = Annotated[
+    list[int] | None, option(metavar="FRAME", help="Draw how QM read this frame. Repeatable.")
+]
+SaveMasks = Annotated[bool, option("--save-masks", help="Write masks/<camera>/<frame>.png too.")]
+Camera = Annotated[
+    str | None, option(metavar="NAME", help="Whose boxes a MOTChallenge file holds.")
+]
 
 
 def pairs(flag: str, given: list[str] | None) -> dict[str, str]:

@@ -1,22 +1,24 @@
-"""The commands `run`, `track` and `plot`."""
+"""The commands `run` and `track`."""
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from camnet.experiments.cli import options
-from camnet.experiments.cli.options import argument, option
+from camnet.experiments.cli.options import option
 from camnet.experiments.cli.terminal import progress_of, say, show_metrics
-from camnet.sim.errors import InputError, suggest
 
 if TYPE_CHECKING:
     from camnet.experiments.results.run import Result
     from camnet.scenarios.schema import Scenario
-    from camnet.sim.engine import Progress
 
 SLOW_TO_WRITE = 200_000
 """Rows of tracks."""
+
+Extras = Callable[[Path], list[Path]]
+"""Writes more into a result's folder, and returns the pictures among it."""
 
 
 def run(
@@ -25,6 +27,8 @@ def run(
     settings: options.Settings = None,
     plugins: options.Plugins = None,
     animate: options.Animate = False,
+    explain: options.Explain = None,
+    save_masks: options.SaveMasks = False,
     out: options.Out = None,
     force: options.Force = False,
 ) -> None:
@@ -33,18 +37,41 @@ def run(
 
     options.load_plugins(plugins)
     loaded = options.scenario_from(scenario, seed, settings)
-    _finish("run", loaded, lambda tell: running.run(loaded, progress=tell), [], animate, out, force)
+    extras = None
+    if explain or save_masks or loaded.sensing.source == "silhouettes":
+        extras = _with_masks(loaded, explain, save_masks)
+    work = partial(running.run, loaded)
+    _finish("run", loaded, work, [], animate, out, force, extras)
+
+
+def _with_masks(scenario: "Scenario", frames: list[int] | None, save: bool) -> Extras:
+    """By default the middle frame is explained."""
+    from camnet.experiments.detecting import Replay, check_frames
+    from camnet.experiments.plots.qm import draw_explanation
+
+    replay = Replay(scenario)
+    check_frames(frames := frames or [len(replay.frames) // 2], replay.frames)
+
+    def write(place: Path) -> list[Path]:
+        if save:
+            replay.save(place / "masks")
+        return [draw_explanation(scenario, each, place) for each in replay.explanations(frames)]
+
+    return write
 
 
 def track(
     scenario: options.ScenarioName,
-    detections: Annotated[Path, option(metavar="FILE", help="A table of time,camera,x,y.")],
+    detections: Annotated[
+        Path, option(metavar="FILE", help="A table of time,camera,x,y, or MOTChallenge boxes.")
+    ],
     starts: Annotated[
         Path | None, option(metavar="FILE", help="Where tracks begin: time,target,x,y.")
     ] = None,
     truth: Annotated[
         Path | None, option(metavar="FILE", help="To score against: time,target,x,y.")
     ] = None,
+    camera: options.Camera = None,
     seed: options.Seed = None,
     settings: options.Settings = None,
     plugins: options.Plugins = None,
@@ -55,11 +82,9 @@ def track(
     """Track recorded detections."""
     from camnet.experiments import running
 
-    def work(tell: "Progress") -> "Result":
-        return running.track(loaded, detections, starts, truth, progress=tell)
-
     options.load_plugins(plugins)
     loaded = options.scenario_from(scenario, seed, settings)
+    work = partial(running.track, loaded, detections, starts, truth, camera=camera)
     inputs = [file for file in (detections, starts, truth) if file]
     _finish("track", loaded, work, inputs, animate, out, force)
 
@@ -67,11 +92,12 @@ def track(
 def _finish(
     kind: str,
     scenario: "Scenario",
-    work: Callable[["Progress"], "Result"],
+    work: Callable[..., "Result"],
     inputs: list[Path],
     animate: bool,
     out: Path | None,
     force: bool,
+    extras: Extras | None = None,
 ) -> None:
     """Do the work, and save and show its result. A folder that cannot be used is refused first."""
     from camnet.experiments.results.folder import Folder, default_path
@@ -79,69 +105,16 @@ def _finish(
 
     with Folder(out or default_path(kind, scenario.name), kind, force) as folder:
         with progress_of("steps") as tell:
-            result = work(tell)
+            result = work(progress=tell)
         from camnet.experiments.plots import run as plots
 
         if len(result.tracks) > SLOW_TO_WRITE:
             print(f"Writing {len(result.tracks):,} estimates.", file=sys.stderr)
         with folder.writing(replace=True, keep=[*inputs, *named_files(scenario)]) as place:
             result.write_into(place)
-            pictures = [file.name for file in plots.draw_run(result, place)]
+            pictures = plots.draw_run(result, place) + (extras(place) if extras else [])
             if animate:
                 plots.animate(result, place / "animation.gif")
-                pictures.append("animation.gif")
+                pictures.append(place / "animation.gif")
     show_metrics(f"{scenario.name}: {result.summary['tracker']}", result.summary)
-    say(f"Results are in {folder.path}; see {', '.join(pictures)}.")
-
-
-def plot(
-    folder: Annotated[Path, argument("DIR", "A folder that run, track or sweep wrote.")],
-    kinds: Annotated[
-        list[str] | None,
-        option("--kind", metavar="KIND", help="curves, heatmap, error_time or distribution."),
-    ] = None,
-    metrics: Annotated[
-        list[str] | None, option("--metric", metavar="NAME", help="A metric to show. Repeatable.")
-    ] = None,
-    x: Annotated[str | None, option("--x", metavar="KEY", help="The varied key across.")] = None,
-    curves: Annotated[
-        str | None, option(metavar="KEY", help="The varied key with a curve for each value.")
-    ] = None,
-    facets: Annotated[
-        list[str] | None, option("--facet", metavar="KEY", help="A key with a panel a value.")
-    ] = None,
-    suffix: Annotated[str, option("--format", metavar="FORMAT", help="png, svg or pdf.")] = "png",
-    animate: options.Animate = False,
-    out: Annotated[Path | None, option(metavar="DIR", help="By default DIR itself.")] = None,
-    force: options.Force = False,
-) -> None:
-    """Draw saved results again. Every key that is not across or the curves becomes a facet."""
-    from camnet.experiments.plots import run as plots
-    from camnet.experiments.plots.gallery import Choice, draw_sweep
-    from camnet.experiments.plots.style import FORMATS
-    from camnet.experiments.results.folder import Folder, read_manifest
-    from camnet.experiments.results.run import read_result
-    from camnet.experiments.results.sweep import read_sweep
-
-    if (suffix := suffix.lower()) not in FORMATS:
-        raise InputError(f"--format {suffix}: {suggest(suffix, FORMATS)}")
-    manifest = read_manifest(folder)
-    choice = Choice(kinds or (), metrics or (), x, curves, facets or (), suffix)
-    if manifest.kind != "sweep" and choice != Choice(suffix=suffix):
-        raise InputError(f"{folder}: is no sweep, so only --format, --animate and --out apply")
-    if manifest.kind == "sweep" and animate:
-        raise InputError(f"{folder}: is a sweep; --animate needs one run")
-
-    target = Folder(folder, manifest.kind, True, manifest.identity)
-    if out and out.resolve() != folder.resolve():
-        target = Folder(out, "pictures", force)
-    with target, target.writing(replace=False) as place:
-        if manifest.kind == "sweep":
-            draw_sweep(read_sweep(folder), place, choice)
-        else:
-            result = read_result(folder)
-            plots.draw_run(result, place, suffix)
-            if animate:
-                plots.animate(result, place / "animation.gif")
-        names = sorted(file.name for file in place.iterdir())
-    say(f"Drew {', '.join(names)} in {target.path}.")
+    say(f"Results are in {folder.path}; see {', '.join(file.name for file in pictures)}.")

@@ -1,6 +1,7 @@
 """Every metric's name, in the order that tables show them, and how to present it."""
 
 import math
+from collections.abc import Container
 from typing import NamedTuple
 
 
@@ -16,7 +17,7 @@ class Metric(NamedTuple):
         return f"{self.label} ({self.unit})" if self.unit else self.label
 
 
-METRICS = {
+TRACKING = {
     "mean_error": Metric("mean error", "m"),
     "median_error": Metric("median error", "m", is_median=True),
     "final_error": Metric("final error", "m"),
@@ -27,6 +28,24 @@ METRICS = {
     "bytes_sent": Metric("bytes sent"),
     "late_messages": Metric("late messages"),
 }
+DETECTION = {
+    "mdr": Metric("missed detection rate", bounds=(0, 1)),
+    "fdr": Metric("false detection rate"),
+    "ter": Metric("total error rate"),
+    "precision": Metric("precision", bounds=(0, 1)),
+    "recall": Metric("recall", bounds=(0, 1)),
+    "moda": Metric("MODA", bounds=(-math.inf, 1)),
+    "modp": Metric("MODP", bounds=(0, 1)),
+    "mask_bytes": Metric("bytes of masks"),
+    "masks_left_out": Metric("masks left out"),
+}
+OCCASIONAL = [DETECTION]
+"""Groups that only some runs have."""
+METRICS = TRACKING | DETECTION
 
-HEADLINE = ("mean_error", "median_error", "lost_rate")
-"""Lost tracks dominate the mean error, so it is always shown beside the other two."""
+
+def headline(available: Container[str]) -> list[str]:
+    """What to show first. Lost tracks dominate the mean error, so it never stands alone."""
+    return [
+        name for name in ("mean_error", "median_error", "lost_rate", "moda") if name in available
+    ]

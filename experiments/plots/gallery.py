@@ -12,7 +12,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from camnet.experiments.metrics.catalogue import HEADLINE, METRICS
+from camnet.experiments.metrics.catalogue import METRICS
 from camnet.experiments.plots import sweep as panel
 from camnet.experiments.plots.style import (
     MARKERS,
@@ -65,7 +65,7 @@ class Gallery:
         _check("varied key", named, list(result.axes))
         if len(set(named)) < len(named):
             raise InputError("--x, --curves and --facet must name different keys")
-        self._metrics = list(choice.metrics or HEADLINE)
+        self._metrics = list(choice.metrics or result.headline)
 
         free = {key: axis for key, axis in result.axes.items() if key not in named and axis[1:]}
         self._x, self._curves = choice.x, choice.curves

@@ -13,8 +13,8 @@ from shapely.plotting import patch_from_polygon
 
 from camnet.experiments.plots.style import COLOURS, Style, literal
 from camnet.experiments.results.run import Result
-from camnet.scenarios.plan import Site
 from camnet.scenarios.schema import Scenario
+from camnet.scenarios.site import Site
 
 MAX_DOTS, MAX_NAMES, MAX_ELLIPSES = 20_000, 30, 300
 ELLIPSE_CHI2 = 5.991
@@ -23,7 +23,7 @@ ELLIPSE_CHI2 = 5.991
 VIEW, LINK, DOT = "#5B7C99", "#B0A080", "#777777"
 
 
-def draw_site(axes: Axes, scenario: Scenario) -> list[Any]:
+def draw_site(axes: Axes, scenario: Scenario, links: bool = True) -> list[Any]:
     """The area, fields of view, cameras and links. Returns their entries for a legend."""
     site = Site(scenario)
     x0, y0, x1, y1 = scenario.area.bounds
@@ -33,10 +33,9 @@ def draw_site(axes: Axes, scenario: Scenario) -> list[Any]:
     for shape in site.shapes:
         if not shape.is_empty:
             axes.add_patch(patch_from_polygon(shape, **view))
-    links = site.positions[np.array(site.graph(scenario).edges, int).reshape(-1, 2)]
-    link: Style = {"color": LINK, "linewidth": 0.6, "linestyle": ":"}
-    faint = min(1.0, max(0.05, 40 / max(len(links), 1)))
-    axes.add_collection(LineCollection(list(links), alpha=faint, rasterized=faint < 0.1, **link))
+    legend: list[Any] = [Patch(label="field of view", **view)]
+    if links:
+        legend.append(_draw_links(axes, site, scenario))
     (cameras,) = axes.plot(*site.positions.T, "ks", markersize=5, zorder=5, label="camera")
     if len(site.names) <= MAX_NAMES:
         sharing: dict[tuple[float, ...], list[str]] = {}
@@ -50,7 +49,15 @@ def draw_site(axes: Axes, scenario: Scenario) -> list[Any]:
     x0, y0, x1, y1 = places.buffer(0.05 * max(x1 - x0, y1 - y0)).bounds
     axes.set(xlim=(x0, x1), ylim=(y0, y1), aspect="equal", xlabel="x (m)", ylabel="y (m)")
     axes.ticklabel_format(useOffset=False, style="plain")
-    return [cameras, Patch(label="field of view", **view), Line2D([], [], label="link", **link)]
+    return [cameras, *legend]
+
+
+def _draw_links(axes: Axes, site: Site, scenario: Scenario) -> Line2D:
+    links = site.positions[np.array(site.graph(scenario).edges, int).reshape(-1, 2)]
+    link: Style = {"color": LINK, "linewidth": 0.6, "linestyle": ":"}
+    faint = min(1.0, max(0.05, 40 / max(len(links), 1)))
+    axes.add_collection(LineCollection(list(links), alpha=faint, rasterized=faint < 0.1, **link))
+    return Line2D([], [], label="link", **link)
 
 
 def site_size(scenario: Scenario) -> tuple[float, float]:

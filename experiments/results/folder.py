@@ -109,30 +109,34 @@ class Folder:
                 "or add --force to replace the files that camnet wrote there"
             )
         if old:  # a manifest may have come from anyone, so it can name only files in the folder
-            self._manifest.files = {name: old.files[name] for name in names & old.files.keys()}
+            present = old.files.keys() & _files_in(self.path)
+            self._manifest.files = {name: old.files[name] for name in sorted(present)}
 
     @contextmanager
     def writing(self, replace: bool, keep: Iterable[Path] = ()) -> Iterator[Path]:
         """A place to write files. They move into the folder once the block has ended well.
 
-        With `replace`, camnet's earlier files are then removed, except any that are in `keep`.
+        With `replace`, camnet's earlier files are then removed, except those at or below `keep`.
         """
         staging = self.path / STAGING
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir()
         try:
             yield staging
-            new = {file.name: [_seal(file)] for file in sorted(staging.iterdir())}
+            new = {name: [_seal(staging / name)] for name in sorted(_files_in(staging))}
             self._refuse_foreign(new)
             files = self._manifest.files
             if replace:
                 kept = {path.resolve() for path in keep}
                 for name in files.keys() - new.keys():
-                    if self._is_ours(name) and (self.path / name).resolve() not in kept:
+                    if self._is_ours(name) and not _is_among(self.path / name, kept):
                         (self.path / name).unlink()
                         del files[name]
+                        with suppress(OSError):  # it removes only folders that are now empty
+                            os.removedirs((self.path / name).parent)
             self._save(files | {name: files.get(name, []) + new[name] for name in new})
             for name in new:
+                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
                 (staging / name).replace(self.path / name)
             self._save(files | new)
         finally:
@@ -163,6 +167,16 @@ class Folder:
         draft.write_text(json.dumps(self._manifest.model_dump(), indent=1) + "\n")
         _seal(draft)
         draft.replace(self.path / MANIFEST)
+
+
+def _is_among(file: Path, places: set[Path]) -> bool:
+    return any(file.resolve().is_relative_to(place) for place in places)
+
+
+def _files_in(folder: Path) -> Iterator[str]:
+    """Every file below a folder, by its path from there. Links to folders are not followed."""
+    for parent, _, names in os.walk(folder):
+        yield from ((Path(parent) / name).relative_to(folder).as_posix() for name in names)
 
 
 def write_atomically(file: Path, text: str) -> None:

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -16,7 +16,7 @@ from camnet.experiments.results.csv_files import read_csv, write_csv
 from camnet.experiments.results.folder import Folder, read_manifest
 from camnet.experiments.trial import Outcome, Trial
 from camnet.scenarios.loading import load
-from camnet.scenarios.recordings import STATE, Recording
+from camnet.scenarios.readers.recordings import STATE, Recording
 from camnet.scenarios.schema import FORMAT, Scenario
 from camnet.scenarios.writing import to_toml
 from camnet.sim.arrays import Floats, Ints
@@ -29,7 +29,9 @@ TABLES = {
     "starts": ("time", "target", *STATE, "end"),
     "truth": ("time", "target", *STATE),
     "errors": ("time", "target", "error"),
+    "pedestrians": ("frame", "x", "y", "likelihood"),
 }
+ALWAYS = ("tracks", "detections", "starts")
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Result:
     truth: pd.DataFrame | None = field(default=None, repr=False)
     errors: pd.DataFrame | None = field(default=None, repr=False)
     """Each target's position error at each time, averaged over the nodes."""
+    pedestrians: pd.DataFrame | None = field(default=None, repr=False)
+    """What QM found, if the cameras gave silhouettes. A frame is a step, counted from 0."""
 
     def save(self, out: str | Path, force: bool = False) -> None:
         """Write the tables, summary and scenario into a folder, which `camnet plot` can draw."""
@@ -67,6 +71,11 @@ def write_summary(summary: dict[str, Any], scenario: Scenario, place: Path) -> N
     (place / "scenario.toml").write_text(to_toml(scenario), encoding="utf-8")
 
 
+def with_nulls(metrics: Mapping[str, float]) -> dict[str, Any]:
+    """Metrics as summary.json has them, with None for NaN."""
+    return {name: None if math.isnan(value) else value for name, value in metrics.items()}
+
+
 def read_summary(folder: Path) -> dict[str, Any]:
     """A folder's summary.json, without its versions."""
     try:
@@ -85,7 +94,7 @@ def read_result(path: str | Path) -> Result:
     tables = {}
     for name, columns in TABLES.items():
         file = folder / _file_name(manifest.kind, name)
-        if name not in ("truth", "errors") or file.name in manifest.files:
+        if name in ALWAYS or file.name in manifest.files:
             tables[name] = read_csv(file, ("node", "camera", "target"), columns)
     if _are_numbers(tables["starts"]["target"]):
         for table in tables.values():
@@ -133,10 +142,19 @@ def result_of(trial: Trial, recording: Recording, outcome: Outcome) -> Result:
         for name, values in columns.items():
             rows = order[~np.isnan(values[order, 0])]
             scored[name] = table(name, steps[rows], targets[rows], values[rows])
+        if recording.imagery is not None:
+            scored["truth"]["frame"] = steps[order]
+            found = (
+                recording.scans.labels()[0],
+                *recording.scans.points.T,
+                recording.imagery.likelihoods,
+            )
+            scored["pedestrians"] = pd.DataFrame(
+                dict(zip(TABLES["pedestrians"], found, strict=True))
+            )
 
-    summary = {"name": scenario.name, "seed": scenario.seed, "tracker": scenario.tracker.kind} | {
-        name: None if math.isnan(value) else value for name, value in outcome.metrics.items()
-    }
+    about = {"name": scenario.name, "seed": scenario.seed, "tracker": scenario.tracker.kind}
+    summary = about | with_nulls(outcome.metrics)
     kind = "track" if recording.origins is None else "run"
     return Result(kind, scenario, summary, estimates, detections, starts, **scored)
 

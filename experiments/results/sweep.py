@@ -1,11 +1,13 @@
 """The tables of a finished sweep, and how they are saved and opened."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from camnet.experiments.metrics.catalogue import headline
 from camnet.experiments.results.csv_files import read_csv, write_csv
 from camnet.experiments.results.run import read_summary
 from camnet.sim.errors import InputError
@@ -19,10 +21,16 @@ class SweepResult:
     name: str
     axes: dict[str, list[Any]]
     """Each varied key's values, in the order given."""
+    show: Sequence[str] | None
+    """The metrics that the scenario asks to see first."""
     runs: pd.DataFrame
     summary: pd.DataFrame
     differences: pd.DataFrame
     errors: pd.DataFrame
+
+    @property
+    def headline(self) -> list[str]:
+        return [name for name in self.show or () if name in self.runs] or headline(self.runs)
 
     def write_into(self, place: Path) -> None:
         for name in TABLES:
@@ -42,4 +50,4 @@ def read_sweep(folder: Path) -> SweepResult:
             known = {str(float(value)): value for value in values if not isinstance(value, str)}
             known |= {str(value): value for value in values}
             table[key] = table[key].astype(object).map(known)
-    return SweepResult(about["name"], axes, **tables)
+    return SweepResult(about["name"], axes, about["show"], **tables)

@@ -91,7 +91,7 @@ class Job:
                 errors = errors_by_time(study, journal)
             runs = self._ledger.table()
             tables = runs, summarise(runs), differences(runs, baseline), errors
-            result = SweepResult(study.name, study.axes, *tables)
+            result = SweepResult(study.name, study.axes, study.show, *tables)
             self._publish(result, folder)
         return result
 
@@ -111,7 +111,7 @@ class Job:
     def _describe(self, place: Path) -> None:
         study = self._study
         about = {"name": study.name, "seed": study.seed, "runs": study.runs, "axes": study.axes}
-        write_summary(about, study.scenarios[0], place)
+        write_summary(about | {"show": study.show}, study.scenarios[0], place)
         for number, scenario in enumerate(study.scenarios[1:], start=2):
             (place / f"scenario-{number}.toml").write_text(to_toml(scenario), encoding="utf-8")
 

@@ -59,7 +59,8 @@ class Batch:
             else:
                 assert outcome.errors is not None
                 curve = outcome.errors.by_step[sampled].astype("<f4").tobytes()
-                yield Row(setting, run, list(outcome.metrics.values()), curve)
+                metrics = [outcome.metrics.get(name, math.nan) for name in METRICS]
+                yield Row(setting, run, metrics, curve)
 
 
 def curve_steps(steps: int) -> Ints:

@@ -2,7 +2,7 @@
 
 import math
 
-from camnet.experiments.metrics.catalogue import HEADLINE, METRICS
+from camnet.experiments.metrics.catalogue import METRICS
 from camnet.experiments.results.sweep import SweepResult
 from camnet.experiments.wording import Digest, with_interval
 
@@ -16,7 +16,7 @@ def digests(result: SweepResult) -> list[Digest]:
 
 
 def _summary(result: SweepResult) -> Digest:
-    names, rows = HEADLINE, []
+    names, rows = result.headline, []
     for row in result.summary.to_dict("records"):
         cells = [str(row[key]) for key in result.axes]
         for name in names:
@@ -32,7 +32,7 @@ def _summary(result: SweepResult) -> Digest:
 
 
 def _differences(result: SweepResult) -> Digest:
-    names, rows = HEADLINE[:2], []
+    names, rows = result.headline[:2], []
     for row in result.differences.to_dict("records"):
         cells = [str(row[key]) for key in result.axes]
         for name in names:

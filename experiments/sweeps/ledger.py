@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from camnet.experiments.metrics.catalogue import METRICS
+from camnet.experiments.metrics.catalogue import METRICS, OCCASIONAL
 from camnet.experiments.sweeps.batch import Row, curve_steps
 from camnet.experiments.sweeps.journal import Journal
 from camnet.experiments.sweeps.statistics import TAIL
@@ -38,6 +38,9 @@ class Ledger:
         table["run"] = np.tile(np.arange(study.runs), len(study.settings))
         table["seed"] = np.tile(seeds, len(study.settings))
         table[list(METRICS)] = self._metrics.reshape(-1, len(METRICS))
+        for group in map(list, OCCASIONAL):
+            if table[group].isna().all(axis=None):
+                table = table.drop(columns=group)
         table["error"] = self._failures.ravel()
         return table
 

@@ -6,14 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from camnet.experiments.metrics.catalogue import METRICS
 from camnet.experiments.results.folder import sha256
 from camnet.experiments.version import code_hash
 from camnet.scenarios.grid import describe, settings_of, with_sweep
 from camnet.scenarios.layers import named_files
 from camnet.scenarios.limits import refuse_over
-from camnet.scenarios.plan import WORLD_TABLES, Plan, Site, World, make_plan
+from camnet.scenarios.plan import Plan, make_plan
 from camnet.scenarios.schema import MAX_RUNS, Scenario
-from camnet.sim.errors import InputError
+from camnet.scenarios.site import Site
+from camnet.scenarios.world import World, world_key
+from camnet.sim.errors import InputError, blame, suggest
 from camnet.sim.streams import Streams, seed_of_run
 from camnet.trackers import registry
 
@@ -47,6 +50,11 @@ class Study:
             key: list(dict.fromkeys(setting.values[key] for setting in self.settings))
             for key in self.settings[0].values
         }
+        self.show = first.sweep.show
+        with blame(f"{first.source}: sweep.show"):
+            for name in self.show or ():
+                if name not in METRICS:
+                    raise InputError(f"no metric {name!r}; {suggest(name, METRICS)}")
         self.files = sorted({file for each in self.settings for file in named_files(each.scenario)})
         refuse_over(len(self.settings) * self.runs, MAX_RUNS, "runs", "ask for fewer --runs")
 
@@ -60,7 +68,7 @@ class Study:
         self.groups = [group for _, group in groups.values()]
 
     def _place(self, index: int, scenario: Scenario, groups: dict[str, tuple[Site, Group]]) -> None:
-        key = scenario.model_dump_json(include=WORLD_TABLES)
+        key = world_key(scenario)
         is_new = key not in groups
         if is_new:
             site = Site(scenario)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from camnet.experiments.sweeps.api import sweep as sweep
     from camnet.experiments.sweeps.statistics import differences as differences
     from camnet.experiments.sweeps.statistics import summarise as summarise
+    from camnet.experiments.detecting import detect as detect
+    from camnet.experiments.scoring import score as score
     from camnet.scenarios.loading import load as load
     from camnet.scenarios.schema import Scenario as Scenario
     from camnet.sim.errors import InputError as InputError
@@ -28,6 +30,8 @@ _MODULES = {
     "experiments.running": ["run", "track"],
     "experiments.sweeps.api": ["sweep"],
     "experiments.sweeps.statistics": ["differences", "summarise"],
+    "experiments.detecting": ["detect"],
+    "experiments.scoring": ["score"],
     "scenarios.loading": ["load"],
     "scenarios.schema": ["Scenario"],
     "sim.errors": ["InputError"],

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from camnet.scenarios.limits import MAX_ROWS, refuse_over
-from camnet.scenarios.schema import MAX_STEPS, Scenario
-from camnet.scenarios.tables import Table, read_table, rows_by
+from camnet.scenarios.readers.sources import Sources
+from camnet.scenarios.readers.tables import Table, rows_by
+from camnet.scenarios.schema import MAX_STEPS
 from camnet.sim.arrays import Floats, Ints, offsets_of
 from camnet.sim.errors import InputError, blame, suggest
-from camnet.sim.sensing import Scans, group_by_scan
+from camnet.sim.sensing import Imagery, Scans, group_by_scan
 from camnet.sim.targets import Paths, Starts
 
 STATE = ("x", "y", "vx", "vy")
@@ -45,31 +46,38 @@ class Recording:
     truth: Paths | None = None
     origins: Ints | None = None
     """Each detection's true target, where it was simulated."""
+    imagery: Imagery | None = None
 
 
 def read_recording(
-    scenario: Scenario, detections: str | Path, starts: str | Path, truth: str | Path | None
+    sources: Sources, detections: str | Path, starts: str | Path, truth: str | Path | None
 ) -> Recording:
     """Read the input of `track`. Its steps span the detections and starts, never the truth."""
-    seen = read_table(detections, ("time", "camera", "x", "y"))
-    begun = _read_targets(starts, "end")
+    assert sources.site is not None and sources.step is not None
+    seen, cameras = sources.detections(detections), sources.site.names
+    begun = _read_targets(sources, starts, "end")
+    if "frame" in begun.numbers:
+        begun = _first_rows(begun)
     times = np.concatenate([seen.numbers["time"], begun.numbers["time"], _column(begun, "end")])
     with blame(f"{detections} and {starts}"):
-        clock = _clock_over(times[~np.isnan(times)], scenario.time.step)
-        refuse_over(clock.steps * len(scenario.cameras), MAX_ROWS, "scans", "split the recording")
+        clock = _clock_over(times[~np.isnan(times)], sources.step)
+        refuse_over(clock.steps * len(cameras), MAX_ROWS, "scans", "split the recording")
     target, names = _number_targets(begun)
     return Recording(
         clock,
-        _scans(seen, [camera.name for camera in scenario.cameras], clock),
+        _scans(seen, cameras, clock),
         _starts(begun, target, names, clock),
         names,
-        None if truth is None else _truth(_read_targets(truth), names, clock),
+        None if truth is None else _truth(_read_targets(sources, truth), names, clock),
     )
 
 
-def read_paths(path: str | Path, step: float, steps: int | None) -> tuple[Paths, list[str], Clock]:
+def read_paths(
+    sources: Sources, path: str | Path, steps: int | None
+) -> tuple[Paths, list[str], Clock]:
     """Read paths to simulate cameras on, interpolated linearly to the steps."""
-    table = _read_targets(path)
+    table, step = _read_targets(sources, path), sources.step
+    assert step is not None
     times = table.numbers["time"]
     with blame(path):
         clock = Clock(float(times.min()), step, steps) if steps else _clock_over(times, step)
@@ -97,8 +105,16 @@ def read_paths(path: str | Path, step: float, steps: int | None) -> tuple[Paths,
     return Paths(np.concatenate(paths), offsets_of(lengths), firsts), kept, clock
 
 
-def _read_targets(path: str | Path, *more: str) -> Table:
-    table = read_table(path, ("time", "target", "x", "y"), ("vx", "vy", *more))
+def _first_rows(table: Table) -> Table:
+    """Whole paths as starts: each target's first row, which ends at its last."""
+    paths = list(rows_by(table.texts["target"][0], table.numbers["time"]))
+    starts = table.only(np.array([rows[0] for rows in paths]))
+    starts.numbers["end"] = table.numbers["time"][[rows[-1] for rows in paths]]
+    return starts
+
+
+def _read_targets(sources: Sources, path: str | Path, *more: str) -> Table:
+    table = sources.read(path, ("time", "target", "x", "y"), ("vx", "vy", *more))
     if not len(table.lines):
         raise InputError(f"{path}: has no rows below its header; it needs at least one target")
     return table
@@ -125,7 +141,7 @@ def _number_targets(table: Table) -> tuple[Ints, list[str]]:
     """Each row's target as an index, and the names, in an order that the rows' does not affect."""
     codes, texts = table.texts["target"]
     plain = [_plain_name(text) for text in texts]
-    names = sorted(set(plain), key=lambda name: (len(name), name))
+    names = sorted({plain[code] for code in np.unique(codes)}, key=lambda name: (len(name), name))
     return _find(plain, names)[codes], names
 
 

@@ -12,8 +12,8 @@ from typing import TextIO
 
 import numpy as np
 
-from camnet.scenarios.text import open_text
-from camnet.sim.arrays import Floats, Ints
+from camnet.scenarios.readers.text import open_text
+from camnet.sim.arrays import Bools, Floats, Ints
 from camnet.sim.errors import InputError
 
 MAX_TABLE_BYTES = 2_000_000_000
@@ -25,6 +25,9 @@ TEXT_COLUMNS = {"camera", "target", "node"}
 _SECONDS, _METRES = ("s", "sec", "seconds"), ("m", "metres", "meters")
 UNITS: dict[str, tuple[str, ...]] = {"time": _SECONDS, "end": _SECONDS, "x": _METRES, "y": _METRES}
 UNITS |= {"vx": ("m/s",), "vy": ("m/s",)}
+
+Layout = tuple[int, str, list[str]]
+"""The number of lines above the first row, the separator, and the columns' headings."""
 
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _HEADING = re.compile(r"[#\s]*(.*?)\s*(?:[(\[]\s*(.*?)\s*[)\]])?\s*", re.DOTALL)
@@ -50,14 +53,29 @@ class Table:
     texts: dict[str, tuple[Ints, list[str]]]
     """For each row an index into the column's distinct values, and those values."""
 
+    def only(self, rows: Bools | Ints) -> "Table":
+        numbers = {name: values[rows] for name, values in self.numbers.items()}
+        texts = {name: (codes[rows], known) for name, (codes, known) in self.texts.items()}
+        return Table(self.path, self.lines[rows], numbers, texts)
+
     def error(self, row: int | np.integer, problem: str) -> InputError:
         return InputError(f"{self.path}: line {self.lines[row]}: {problem}")
 
 
-def read_table(path: str | Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
-    """Read named columns, in any order, letter case and separator, below any title lines."""
+def read_table(
+    path: str | Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    layout: Layout | None = None,
+) -> Table:
+    """Read named columns, in any order, letter case and separator, below any title lines.
+
+    `layout` describes a file that has no header.
+    """
     with open_text(path, MAX_TABLE_BYTES, newline="") as file:
-        above, separator, header = _find_header(file, required)
+        above, separator, header = layout or _find_header(file, required)
+        for _ in range(above if layout else 0):
+            next(file)
         columns = _Columns(header, required, optional)
         lines = array("q")
         rows = csv.reader(file, delimiter=separator, skipinitialspace=True)
@@ -75,7 +93,7 @@ def read_table(path: str | Path, required: Sequence[str], optional: Sequence[str
     return Table(Path(path), np.array(lines), numbers, texts)
 
 
-def _find_header(file: TextIO, required: Sequence[str]) -> tuple[int, str, list[str]]:
+def _find_header(file: TextIO, required: Sequence[str]) -> Layout:
     """The header's line number, its separator and its cells. The file is left just below it."""
     best: tuple[int, int, set[str]] = (0, 0, set())
     for number, line in enumerate(islice(file, LINES_ABOVE_HEADER), start=1):
@@ -86,7 +104,7 @@ def _find_header(file: TextIO, required: Sequence[str]) -> tuple[int, str, list[
                 return number, separator, cells
             best = max(best, (len(names.intersection(required)), -number, names))
     wanted = f"the header must name {', '.join(required)}"
-    if best[0] < 2:
+    if best[0] < min(2, len(required) - 1):
         raise InputError(f"has no header row; {wanted}")
     missing = ", ".join(name for name in required if name not in best[2])
     raise InputError(f"line {-best[1]}: no column {missing}; {wanted}")

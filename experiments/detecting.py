@@ -1,0 +1,156 @@
+"""QM on recorded masks or videos, and a second look at the masks of a simulated run."""
+
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from camnet.experiments.metrics.matching import Sightings, detection_metrics
+from camnet.experiments.results.detection import Detection, Explanation
+from camnet.experiments.results.run import with_nulls
+from camnet.experiments.scoring import read_positions, sightings
+from camnet.experiments.warmup import compile_kernels
+from camnet.scenarios.imaging import SilhouetteSensors, detector_of
+from camnet.scenarios.loading import ScenarioLike, load
+from camnet.scenarios.readers.masks import MaskFolder, write_masks
+from camnet.scenarios.readers.sources import Sources
+from camnet.scenarios.readers.videos import VideoFolder
+from camnet.scenarios.schema import Scenario
+from camnet.scenarios.site import Site
+from camnet.scenarios.world import World
+from camnet.sim.engine import Progress
+from camnet.sim.errors import InputError, blame, suggest
+from camnet.sim.rig import Masks
+from camnet.sim.streams import Streams
+from camnet.trackers.qm.detector import Findings
+
+MAX_EXPLAINED = 50
+
+
+def detect(
+    scenario: ScenarioLike,
+    masks: str | Path | None = None,
+    truth: str | Path | None = None,
+    *,
+    videos: str | Path | None = None,
+    views: Collection[str] | None = None,
+    explain: Collection[int] = (),
+    save_masks: Path | None = None,
+    progress: Progress | None = None,
+) -> Detection:
+    """Find the people in a folder of masks, or of videos. With `truth`, score them too.
+
+    `views` names the cameras to use. `explain` lists the frames whose workings are kept; by
+    default, the one with most candidates.
+    """
+    scenario = load(scenario)
+    compile_kernels()
+    site = Site(scenario)
+    detector = detector_of(scenario, site)
+    source = _source(scenario, site, masks, videos, views or site.names)
+    check_frames(explain, source.frames)
+    real = None if truth is None else _truth(site, truth, source.frames)
+
+    found, kept, left_out = [], [], dict.fromkeys(site.names, 0)
+    for frame, frame_masks in source:
+        with blame(f"{masks or videos}: frame {frame}"):
+            findings = detector.detect(frame_masks)
+        found.append(findings.people)
+        for view in findings.left_out:
+            left_out[site.names[view]] += 1
+        if frame in explain:
+            kept.append(Explanation(frame, frame_masks, findings))
+        elif not explain and (not kept or _interest(findings) > _interest(kept[0].findings)):
+            kept = [Explanation(frame, frame_masks, findings)]
+        if save_masks:
+            write_masks(save_masks, site.names, frame, frame_masks)
+        if progress:
+            progress(len(found), len(source.frames))
+
+    table = pd.DataFrame(np.concatenate(found), columns=["x", "y", "likelihood"])
+    table.insert(0, "frame", np.repeat(source.frames, [len(people) for people in found]))
+    summary = {"name": scenario.name, "frames": len(found), "pedestrians": len(table)}
+    if real is not None:
+        estimates = Sightings(table["frame"].to_numpy(), table[["x", "y"]].to_numpy())
+        scoring = scenario.metrics.radius, scenario.metrics.region
+        summary |= with_nulls(detection_metrics(real, estimates, *scoring))
+    summary["masks_left_out"] = sum(left_out.values())
+    summary["left_out_by_camera"] = {name: count for name, count in left_out.items() if count}
+    return Detection(scenario, summary, table, kept)
+
+
+def check_frames(wanted: Collection[int], frames: Collection[int]) -> None:
+    if len(wanted) > MAX_EXPLAINED:
+        raise InputError(f"--explain: at most {MAX_EXPLAINED} frames at a time")
+    for frame in wanted:
+        if frame not in frames:
+            nearest = min(frames, key=lambda known: abs(known - frame))
+            raise InputError(f"--explain: there is no frame {frame}; the nearest is {nearest}")
+
+
+def _interest(findings: Findings) -> int:
+    return len(findings.candidates.places)
+
+
+def _source(
+    scenario: Scenario,
+    site: Site,
+    masks: str | Path | None,
+    videos: str | Path | None,
+    views: Collection[str],
+) -> MaskFolder | VideoFolder:
+    for name in views:
+        if name not in site.names:
+            raise InputError(f"--views: no camera {name!r}; {suggest(name, site.names)}")
+    if len(set(views)) < scenario.detector.min_views:
+        raise InputError("--views: names fewer cameras than detector.min_views; lower that")
+    lenses = zip(site.names, site.rig.lenses, strict=True)
+    sizes = [lens.size if name in views else None for name, lens in lenses]
+    if masks is not None and videos is None:
+        return MaskFolder(Path(masks), site.names, sizes)
+    if videos is not None and masks is None:
+        return VideoFolder(Path(videos), site.names, sizes)
+    raise InputError("give either --masks DIR or --videos DIR")
+
+
+def _truth(site: Site, path: str | Path, frames: Collection[int]) -> Sightings:
+    """The truth of the frames that there are."""
+    table = read_positions(Sources(site, None), path)
+    if "frame" not in table.numbers:
+        raise InputError(f"{path}: has no column frame; the header must name frame, x, y")
+    kept = table.only(np.isin(table.numbers["frame"], list(frames)))
+    if len(table.lines) and not len(kept.lines):
+        raise InputError(f"{path}: none of its frames is among the masks; number them alike")
+    return sightings(kept, kept.numbers["frame"].astype(np.int64))
+
+
+class Replay:
+    """The masks of a simulated run, drawn again from its seed."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        if scenario.sensing.source != "silhouettes":
+            raise InputError(
+                f"{scenario.source}: there are no masks to save or explain; "
+                "add --set sensing.source=silhouettes"
+            )
+        self._scenario, self._site = scenario, Site(scenario)
+        self._world = World(scenario, self._site)
+        self.frames = range(self._world.clock.steps)
+
+    def masks(self, frames: Iterable[int]) -> Iterator[tuple[int, Masks]]:
+        streams = Streams(self._scenario.seed)
+        sensors = SilhouetteSensors(self._scenario, self._site)
+        return sensors.frames(self._world.draw_paths(streams), frames, streams)
+
+    def explanations(self, frames: Iterable[int]) -> Iterator[Explanation]:
+        """Each is good only until the next is asked for."""
+        detector = detector_of(self._scenario, self._site)
+        return (Explanation(n, masks, detector.detect(masks)) for n, masks in self.masks(frames))
+
+    def save(self, folder: Path) -> None:
+        """A camera that is down is saved as all foreground, which says nothing."""
+        blanks = [np.ones(lens.size[::-1], np.uint8) for lens in self._site.rig.lenses]
+        for frame, masks in self.masks(self.frames):
+            filled = [blank if m is None else m for m, blank in zip(masks, blanks, strict=True)]
+            write_masks(folder, self._site.names, frame, filled)

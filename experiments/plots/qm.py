@@ -1,0 +1,150 @@
+"""The pictures of QM: everyone it found, and why it found whom in one frame."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import SubFigure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
+
+from camnet.experiments.plots.map import MAX_DOTS, draw_site, site_size
+from camnet.experiments.plots.style import COLOURS, Style, literal, new_figure, save
+from camnet.experiments.results.detection import Detection, Explanation
+from camnet.scenarios.schema import Scenario
+from camnet.sim.rig import Mask
+from camnet.trackers.qm.chart import Stage
+from camnet.trackers.qm.detector import Findings
+
+MAX_VIEWS, MAX_LABELS, MAP_CELLS = 16, 60, 250
+GROUND_AND_FIGURE = ListedColormap(["#FFFFFF", "#B8BEC6"])
+
+
+def draw_detection(result: Detection, place: Path, suffix: str = "png") -> list[Path]:
+    figure = new_figure(*site_size(result.scenario))
+    axes = figure.add_subplot(title=f"{literal(result.scenario.name)}: people in all frames")
+    legend = draw_site(axes, result.scenario, links=False)
+    people = result.pedestrians.iloc[:: 1 + len(result.pedestrians) // MAX_DOTS]
+    dots = axes.scatter(people["x"], people["y"], 8, people["likelihood"], vmin=0, vmax=1, lw=0)
+    figure.colorbar(dots, label="joint likelihood", shrink=0.7)
+    figure.legend(handles=legend, loc="outside lower center", ncols=4, frameon=False)
+    pictures = [draw_explanation(result.scenario, each, place) for each in result.explanations]
+    return [save(figure, place / f"map.{suffix}"), *pictures]
+
+
+def draw_explanation(scenario: Scenario, explanation: Explanation, place: Path) -> Path:
+    """The views, the top view, the likelihoods and the charts, as in the paper's figure 7."""
+    frame, masks, findings = explanation
+    shown = [(view, mask) for view, mask in enumerate(masks) if mask is not None][:MAX_VIEWS]
+    across = max(1, math.ceil(len(shown) / math.ceil(max(len(shown), 1) / 4)))
+    down = max(1, math.ceil(len(shown) / across))
+    shape = max((mask.shape[0] / mask.shape[1] for _, mask in shown), default=0.1)
+    heights = down * (min(16 / across, 6) * shape + 0.35), 7.5
+    figure = new_figure(16, sum(heights) + 0.5)
+    people, phantoms = len(findings.chosen), len(findings.candidates.places) - len(findings.chosen)
+    figure.suptitle(
+        f"{literal(scenario.name)}, frame {frame}. People (solid): {people}. "
+        f"Phantoms (dashed): {phantoms}."
+    )
+    above, below = np.ravel(figure.subfigures(2, height_ratios=heights))
+    for index, (view, mask) in enumerate(shown):
+        note = ": left out, nearly all foreground" if view in findings.left_out else ""
+        axes = above.add_subplot(down, across, index + 1)
+        axes.set_title(literal(scenario.cameras[view].name) + note, size=10)
+        draw_view(axes, mask, findings, view)
+    left, right = below.subfigures(1, 2, width_ratios=(2, 3))
+    draw_likelihoods(left.add_subplot(), scenario, findings)
+    _draw_workings(right, scenario, findings)
+    return save(figure, place / f"frame-{frame}.png")
+
+
+def _colour(candidate: int) -> str:
+    return COLOURS[candidate % len(COLOURS)]
+
+
+def draw_view(axes: Axes, mask: Mask, findings: Findings, view: int) -> None:
+    height, width = mask.shape
+    axes.imshow(mask, cmap=GROUND_AND_FIGURE, vmin=0, vmax=1, extent=(0, width, height, 0))
+    boxes = findings.candidates.pixels[view]
+    for candidate, (left, top, right, bottom) in enumerate(boxes.tolist()):
+        if left < right and top < bottom:
+            is_person, colour = candidate in findings.chosen, _colour(candidate)
+            line: Style = {"ls": "-", "lw": 1.3} if is_person else {"ls": "--", "lw": 0.7}
+            size = right - left, bottom - top
+            axes.add_patch(Rectangle((left, top), *size, fill=False, color=colour, **line))
+            if len(boxes) <= MAX_LABELS:
+                axes.text(
+                    left, bottom, str(candidate), color=colour, size=7, va="top", clip_on=True
+                )
+    axes.set(xticks=[], yticks=[])
+
+
+def draw_likelihoods(axes: Axes, scenario: Scenario, findings: Findings) -> None:
+    """The top view. Where cells are too small to see, the best of each block is shown."""
+    draw_site(axes, scenario, links=False)
+    limits = {"xlim": axes.get_xlim(), "ylim": axes.get_ylim()}
+    x0, y0, x1, y1 = scenario.area.bounds
+    grid = scenario.detector.grid
+    block = grid * math.ceil(max(x1 - x0, y1 - y0) / grid / MAP_CELLS)
+    best = np.full((int((y1 - y0) / block) + 2, int((x1 - x0) / block) + 2), np.nan)
+    i, j = ((findings.cells[:, :2] - (x0, y0)) / block).astype(int).T
+    np.fmax.at(best, (j, i), findings.cells[:, 2])
+    extent = x0, x0 + block * best.shape[1], y0, y0 + block * best.shape[0]
+    image = axes.imshow(
+        best, "cividis_r", vmin=scenario.detector.threshold, vmax=1, origin="lower", extent=extent
+    )
+    image.set(zorder=2, interpolation="nearest")
+    axes.set(**limits)
+    axes.figure.colorbar(image, label="mean template response", location="bottom", shrink=0.6)
+    places = findings.candidates.places
+    for candidate, (x, y) in enumerate(places.tolist()):
+        fill = _colour(candidate) if candidate in findings.chosen else "none"
+        axes.plot(x, y, "o", markersize=5, color=_colour(candidate), mfc=fill, zorder=3)
+        if len(places) <= MAX_LABELS:
+            axes.annotate(str(candidate), (x, y), (4, 3), textcoords="offset points", size=8)
+    marks = [
+        Line2D([], [], color="k", marker="o", ls="", mfc=fill, label=label)
+        for label, fill in (("person", "k"), ("phantom", "none"))
+    ]
+    axes.legend(handles=marks, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+
+
+def _draw_workings(figure: SubFigure, scenario: Scenario, findings: Findings) -> None:
+    candidates = findings.candidates
+    if not len(candidates.places):
+        figure.text(0.5, 0.5, "There are no candidates, so there is no chart.", ha="center")
+        return
+    panels = figure.subplot_mosaic("E01;E23" if findings.stages else "E", sharey=True)
+    table = np.column_stack([np.nanmin(candidates.evidence, axis=1), candidates.likelihoods])
+    axes = panels["E"]
+    axes.imshow(table, "cividis_r", vmin=0, vmax=1, aspect="auto", alpha=0.5)
+    axes.set_xticks(range(4), ["template", "head", "foot", "joint"], size=9)
+    axes.set_title("Likelihoods: in the worst view, and joint", size=10)
+    axes.set_ylabel("candidate")
+    if len(table) <= MAX_LABELS:
+        axes.set_yticks(range(len(table)))
+        for (row, column), value in np.ndenumerate(table):
+            axes.text(column, row, f"{value:.2f}", ha="center", va="center", size=8)
+    names = [literal(camera.name) for camera in scenario.cameras]
+    for index, stage in enumerate(findings.stages):
+        draw_chart(panels[str(index)], stage, findings.columns, names)
+    for axes in panels.values():
+        axes.tick_params(axis="y", labelleft=True, labelsize=min(8, 200 / len(table)))
+
+
+def draw_chart(axes: Axes, stage: Stage, columns: list[int], cameras: list[str]) -> None:
+    """A cross where a candidate covers a sub-region, and a band for each chosen as a person."""
+    for candidate in stage.people:
+        axes.axhspan(candidate - 0.4, candidate + 0.4, color=_colour(candidate), alpha=0.25, lw=0)
+    for candidate, bits in stage.chart.items():
+        crosses = [column for column, bit in enumerate(f"{bits:b}"[::-1]) if bit == "1"]
+        axes.plot(crosses, [candidate] * len(crosses), "x", color=_colour(candidate), ms=3.5)
+    ends = np.cumsum(columns) - 0.5
+    for end in ends[:-1]:
+        axes.axvline(end, color="grey", linewidth=0.4)
+    wide = np.flatnonzero(np.array(columns) > sum(columns) / 25)
+    axes.set_xticks((ends - np.divide(columns, 2))[wide], [cameras[view] for view in wide], size=8)
+    axes.set(xlim=(-0.5, max(ends[-1], 0.5)), xlabel="sub-regions, by view")
+    axes.set_title(f"{stage.title} ({len(stage.people)} chosen)", size=10)

@@ -1,0 +1,45 @@
+"""The result of detecting people in masks, and how it is saved and opened."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from camnet.experiments.results.csv_files import read_csv, write_csv
+from camnet.experiments.results.folder import Folder
+from camnet.experiments.results.run import TABLES, read_summary, write_summary
+from camnet.scenarios.loading import load
+from camnet.scenarios.schema import Scenario
+from camnet.sim.rig import Masks
+from camnet.trackers.qm.detector import Findings
+
+
+class Explanation(NamedTuple):
+    """All that went into one frame's result."""
+
+    frame: int
+    masks: Masks
+    findings: Findings
+
+
+@dataclass(frozen=True)
+class Detection:
+    scenario: Scenario = field(repr=False)
+    summary: dict[str, Any]
+    pedestrians: pd.DataFrame = field(repr=False)
+    explanations: list[Explanation] = field(default_factory=list, repr=False)
+
+    def save(self, out: str | Path, force: bool = False) -> None:
+        """Write the table, summary and scenario into a folder, which `camnet plot` can draw."""
+        with Folder(Path(out), "detect", force) as folder, folder.writing(replace=True) as place:
+            self.write_into(place)
+
+    def write_into(self, place: Path) -> None:
+        write_csv(self.pedestrians, place / "pedestrians.csv")
+        write_summary(self.summary, self.scenario, place)
+
+
+def read_detection(folder: Path) -> Detection:
+    pedestrians = read_csv(folder / "pedestrians.csv", (), TABLES["pedestrians"])
+    return Detection(load(folder / "scenario.toml"), read_summary(folder), pedestrians)

@@ -1,0 +1,66 @@
+"""Sensing through images: targets become masks, and QM turns the masks into scans."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from camnet.scenarios.schema import Scenario
+from camnet.scenarios.site import Site
+from camnet.sim.engine import Progress
+from camnet.sim.geometry import pack
+from camnet.sim.rig import Masks
+from camnet.sim.sensing import Imagery, Observations, Scans, group_by_scan, rows_in_view
+from camnet.sim.silhouettes import Flaws, Renderer
+from camnet.sim.streams import Streams
+from camnet.sim.targets import Paths
+from camnet.trackers.qm.detector import Detector, Settings
+
+
+def detector_of(scenario: Scenario, site: Site) -> Detector:
+    site.reporting(scenario.detector.min_views)  # refuses views that do not overlap enough
+    return Detector(site.rig, Settings(**scenario.detector.model_dump()))
+
+
+class SilhouetteSensors:
+    """Each frame's masks are drawn, read and dropped. The detector is given nothing else."""
+
+    def __init__(self, scenario: Scenario, site: Site) -> None:
+        self._scenario, self._site = scenario, site
+        self._reporting = site.reporting(scenario.detector.min_views)
+
+    def frames(
+        self, paths: Paths, steps: Iterable[int], streams: Streams
+    ) -> Iterator[tuple[int, Masks]]:
+        renderer = Renderer(self._site.rig, Flaws(**self._scenario.silhouettes.model_dump()))
+        return renderer.frames(paths, steps, streams)
+
+    def observe(
+        self, paths: Paths, steps: int, streams: Streams, progress: Progress | None
+    ) -> Observations:
+        scenario, site, cameras = self._scenario, self._site, len(self._site.names)
+        detector, working = detector_of(scenario, site), np.ones((steps, cameras), bool)
+        found, scans, left_out = [], [], 0
+        for step, masks in self.frames(paths, range(steps), streams):
+            findings, working[step] = detector.detect(masks), [mask is not None for mask in masks]
+            found.append(findings.people)
+            reporters = self._reporting.reporters(findings.people[:, :2], working[step])
+            scans.append(step * cameras + reporters)
+            left_out += len(findings.left_out)
+            if progress:
+                progress(step + 1, steps)
+        people = np.concatenate(found)
+        order, offsets = group_by_scan(
+            np.concatenate(scans), people[:, 0].argsort(), steps, cameras
+        )
+
+        rows, row_offsets = rows_in_view(pack(site.rig.ground), paths.states)
+        is_up = working[paths.labels()[0][rows], np.arange(cameras).repeat(np.diff(row_offsets))]
+        views = np.bincount(rows[is_up], minlength=len(paths.states))
+        sizes = [-(-lens.size[0] * lens.size[1] // 8) for lens in site.rig.lenses]
+        imagery = Imagery(
+            likelihoods=people[order, 2],
+            findable=views >= scenario.detector.min_views,
+            mask_bytes=int(working.sum(axis=0) @ sizes),
+            masks_left_out=left_out,
+        )
+        return Observations(Scans(people[order, :2].copy(), offsets), imagery=imagery)

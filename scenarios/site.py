@@ -1,0 +1,103 @@
+"""The cameras as installed: what each sees, where it stands, and the links between them."""
+
+from functools import cached_property
+
+import networkx as nx
+import numpy as np
+import shapely
+
+from camnet.scenarios.cameras import Camera
+from camnet.scenarios.limits import MAX_PIXELS, refuse_over
+from camnet.scenarios.readers.calibrations import read_calibration
+from camnet.scenarios.schema import Scenario
+from camnet.sim.arrays import Floats
+from camnet.sim.errors import InputError, blame
+from camnet.sim.geometry import ground_only, pack
+from camnet.sim.network import connect, graph_of
+from camnet.sim.optics import Lens, mounted
+from camnet.sim.rig import Rig
+from camnet.trackers.qm.reporting import Reporting
+
+
+class Site:
+    def __init__(self, scenario: Scenario) -> None:
+        self._cameras, self._source = scenario.cameras, scenario.source
+        self._bounds = scenario.area.bounds
+        self._calibrations: dict[str, Lens] = {}
+        self._reportings: dict[int, Reporting] = {}
+        self.names = tuple(camera.name for camera in scenario.cameras)
+        self.shapes, self._reach, positions = [], [], []
+        for camera in scenario.cameras:
+            with blame(f"{scenario.source}: cameras.{camera.name}"):
+                position, shape, reach = self._install(camera)
+            positions.append(position)
+            self.shapes.append(shape)
+            self._reach.append(reach)
+        self.positions = np.array(positions)
+        self.areas: Floats = shapely.area(self.shapes)
+        self.views = pack(self.shapes)
+
+    def _install(self, camera: Camera) -> tuple[Floats, shapely.Geometry, shapely.Geometry]:
+        """Its position, its field of view, and where a person may show in its image."""
+        if camera.calibration is None:
+            shape = camera.outline()
+            return np.array(camera.position or shape.centroid.coords[0]), shape, shape
+        lens = read_calibration(camera.calibration, camera.unit, camera.image_size)
+        self._calibrations[camera.name] = lens
+        reach = camera.outline() if camera.polygon else shapely.box(*self._bounds)
+        shape = ground_only(reach & lens.footprint(self._bounds))
+        if shape.is_empty:
+            x, y, z = lens.centre
+            raise InputError(
+                f"{camera.calibration[0]}: the camera, at ({x:.4g}, {y:.4g}, {z:.4g}) m, sees none "
+                "of the area; check unit, image_size and area.bounds"
+            )
+        return lens.centre[:2], shape, reach
+
+    def lens(self, index: int) -> Lens | None:
+        """A camera's lens. A bare polygon has none."""
+        camera = self._cameras[index]
+        if camera.position and camera.heading is not None and camera.angle and camera.depth:
+            triangle = camera.position, camera.heading, camera.angle, camera.depth
+            return mounted(*triangle, camera.height, camera.tilt, camera.image_size)
+        return self._calibrations.get(camera.name)
+
+    @cached_property
+    def rig(self) -> Rig:
+        """The cameras as image sensors."""
+        lenses, ground = [], []
+        for index, (camera, shape) in enumerate(zip(self._cameras, self.shapes, strict=True)):
+            if (lens := self.lens(index)) is None:
+                raise InputError(
+                    f"{self._source}: cameras.{camera.name}: a polygon alone has no image; "
+                    "for masks, give it a calibration, or make it a triangle"
+                )
+            lenses.append(lens)
+            in_image = shape & lens.footprint(self._bounds) if camera.is_triangle else shape
+            ground.append(ground_only(in_image))
+        with blame(self._source):
+            pixels = sum(lens.size[0] * lens.size[1] for lens in lenses)
+            refuse_over(pixels, MAX_PIXELS, "pixels a frame", "use a smaller image_size")
+        return Rig(lenses, self._reach, ground, self._bounds)
+
+    def reporting(self, min_views: int) -> Reporting:
+        """Who reports what QM finds."""
+        if min_views not in self._reportings:
+            self._reportings[min_views] = Reporting(self.rig, min_views)
+        if self._reportings[min_views].watched.is_empty:
+            raise InputError(
+                f"{self._source}: detector.min_views: no ground is in the images of {min_views} "
+                "cameras, so nobody could be detected; lower it, or make the views overlap"
+            )
+        return self._reportings[min_views]
+
+    def graph(self, scenario: Scenario) -> nx.Graph:
+        network = scenario.network
+        if network.topology:
+            return connect(network.topology, self.positions, self.shapes, network.range or 0)
+        index = {name: number for number, name in enumerate(self.names)}
+        return graph_of(len(index), [(index[a], index[b]) for a, b in network.links or ()])
+
+    def clutter_density(self, stated: float | None) -> Floats:
+        """Each camera's. By default, the density that gives one false detection a scan."""
+        return 1 / self.areas if stated is None else np.full(len(self.areas), stated)

@@ -1,0 +1,90 @@
+"""A scenario's targets and sensors, ready to draw any number of worlds."""
+
+from collections.abc import Sequence
+
+from camnet.scenarios.imaging import SilhouetteSensors
+from camnet.scenarios.limits import MAX_CLUTTER_A_SCAN, MAX_ROWS, refuse_over
+from camnet.scenarios.readers.recordings import Clock, read_paths
+from camnet.scenarios.readers.sources import Sources
+from camnet.scenarios.schema import Scenario
+from camnet.scenarios.site import Site
+from camnet.sim.engine import Progress
+from camnet.sim.errors import blame
+from camnet.sim.sensing import Observations, PointSensors
+from camnet.sim.streams import Streams
+from camnet.sim.targets import Paths, RandomWalkers
+
+
+def world_key(scenario: Scenario) -> str:
+    """Scenarios with the same key meet the same world under the same seed."""
+    tables = {"area", "time", "cameras", "targets", "sensing"}
+    if scenario.sensing.source == "silhouettes":
+        tables |= {"silhouettes", "detector"}
+    return scenario.model_dump_json(include=tables)
+
+
+class World:
+    """Draws the targets and the scans of a scenario."""
+
+    def __init__(self, scenario: Scenario, site: Site) -> None:
+        targets, time = scenario.targets, scenario.time
+        self._source = scenario.source
+        self._targets: Paths | RandomWalkers
+        self.names: Sequence[str]
+        if targets.paths is not None:
+            with blame(f"{scenario.source}: targets.paths"):
+                self._targets, self.names, self.clock = read_paths(
+                    Sources(site, time.step), targets.paths, time.steps
+                )
+            self.true_states = len(self._targets.states)
+        else:
+            assert targets.count is not None and time.steps is not None
+            self._targets = RandomWalkers(
+                targets.count,
+                targets.speed,
+                targets.process_noise,
+                targets.boundary,
+                scenario.area.bounds,
+                time.step,
+                time.steps,
+            )
+            self.names = [str(target) for target in range(targets.count)]
+            self.clock = Clock(0.0, time.step, time.steps)
+            self.true_states = targets.count * time.steps
+
+        present = self.true_states / self.clock.steps
+        self._sensors: PointSensors | SilhouetteSensors
+        if scenario.sensing.source == "silhouettes":
+            self._sensors, self.detections_a_step = SilhouetteSensors(scenario, site), present
+        else:
+            self._sensors, clutter = _point_sensors(scenario, site)
+            self.detections_a_step = clutter + len(site.names) * present
+            """On average, if every camera saw every target."""
+        with blame(scenario.source):
+            rows = max(len(site.names), self.detections_a_step) * self.clock.steps
+            advice = "lower time.steps, targets.count or sensing.clutter_density"
+            refuse_over(rows, MAX_ROWS, "possible detections", advice)
+
+    def draw(self, streams: Streams, progress: Progress | None) -> tuple[Paths, Observations]:
+        paths, steps = self.draw_paths(streams), self.clock.steps
+        if isinstance(self._sensors, PointSensors):
+            return paths, self._sensors.observe(paths, steps, streams)
+        with blame(self._source):
+            return paths, self._sensors.observe(paths, steps, streams, progress)
+
+    def draw_paths(self, streams: Streams) -> Paths:
+        if not isinstance(self._targets, RandomWalkers):
+            return self._targets
+        with blame(self._source):
+            return self._targets.draw(streams)
+
+
+def _point_sensors(scenario: Scenario, site: Site) -> tuple[PointSensors, float]:
+    """The sensors, and their false detections a step."""
+    sensing = scenario.sensing
+    clutter = site.clutter_density(sensing.clutter_density) * site.areas
+    with blame(f"{scenario.source}: sensing.clutter_density"):
+        advice = "the density is per square metre"
+        refuse_over(clutter.max(), MAX_CLUTTER_A_SCAN, "false detections a scan", advice)
+    sensors = PointSensors(site.views, sensing.measurement_noise, sensing.detection_rate, clutter)
+    return sensors, float(clutter.sum())

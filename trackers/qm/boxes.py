@@ -1,0 +1,110 @@
+"""The rectangle that stands for a person in one view, and how well the foreground fits it."""
+
+import math
+
+from camnet.sim.compiled import inline
+from camnet.sim.optics import LensRecord, project
+from camnet.trackers.qm.integrals import Integrals, count_in, left_of
+
+Box = tuple[float, float, float, float]
+"""Its centre column, width, top and bottom, before any clipping to the image."""
+Pixels = tuple[int, int, int, int]
+"""Left, top, right and bottom, within the image."""
+
+REFERENCE_HEIGHT = 150
+"""The pixels of a person for whom the sizes below were chosen. They scale with the box."""
+RUN_ROWS = 5
+ROW_SHARE = 0.1
+
+
+@inline
+def box_at(lens: LensRecord, x: float, y: float, height: float, aspect: float) -> Box:
+    """People lean in a tilted view, so the centre is midway between the foot's and the head's.
+
+    A box that is behind the camera, or under a pixel tall, has a width of 0.
+    """
+    foot, bottom, _ = project(lens, x, y, 0.0)
+    head, top, _ = project(lens, x, y, height)
+    if not bottom - top >= 1:
+        return 0.0, 0.0, 0.0, 0.0
+    return (foot + head) / 2, aspect * (bottom - top), top, bottom
+
+
+@inline
+def _nearest(place: float, limit: int) -> int:
+    return int(min(max(place, 0.0), limit) + 0.5)
+
+
+@inline
+def pixels_of(lens: LensRecord, box: Box) -> Pixels:
+    centre, width, top, bottom = box
+    return (
+        _nearest(centre - width / 2, lens.width),
+        _nearest(top, lens.height),
+        _nearest(centre + width / 2, lens.width),
+        _nearest(bottom, lens.height),
+    )
+
+
+@inline
+def template_area(s: float) -> float:
+    """∫₀ˢ T, in widths from the ridge."""
+    return s - 1.5 * s * abs(s)
+
+
+@inline
+def _negative_area(s: float) -> float:
+    """∫₀ˢ max(−T, 0)"""
+    return math.copysign(1.5 * max(abs(s) - 1 / 3, 0.0) ** 2, s)
+
+
+@inline
+def response(integrals: Integrals, view: int, lens: LensRecord, box: Box) -> float:
+    """The normalised response to the ridge template T = 1 − 3 |u − centre| / width (eq. 8 to 13).
+
+    That is (∫ F T + ∫ max(−T, 0)) / ∫ |T| over the part of the box that is in the image. T is
+    linear on each side of the ridge, so ∫ F and ∫ u·F there are enough. No foreground gives 0.
+    """
+    centre, width, _, _ = box
+    _, top, _, bottom = pixels_of(lens, box)
+    left, right = max(centre - width / 2, 0.0), min(centre + width / 2, lens.width)
+    if right <= left or bottom <= top:
+        return 0.0
+    a0, b0 = left_of(integrals, view, lens.width, left, top, bottom)
+    a2, b2 = left_of(integrals, view, lens.width, right, top, bottom)
+    if a2 <= a0:
+        return 0.0
+    a1, b1 = left_of(integrals, view, lens.width, min(max(centre, left), right), top, bottom)
+    matched = a2 - a0 + 3 / width * (centre * (a2 + a0 - 2 * a1) - (b2 + b0 - 2 * b1))
+    start, end = (left - centre) / width, (right - centre) / width
+    negative = _negative_area(end) - _negative_area(start)
+    absolute = template_area(end) - template_area(start) + 2 * negative
+    return (matched / (width * (bottom - top)) + negative) / absolute
+
+
+@inline
+def _gap(integrals: Integrals, view: int, pixels: Pixels, run: int, upwards: bool) -> float:
+    """The rows from the box's top, or bottom, to the first run of rows that hold foreground."""
+    left, top, right, bottom = pixels
+    filled = 0
+    for passed in range(bottom - top):
+        row = bottom - 1 - passed if upwards else top + passed
+        count = count_in(integrals, view, left, row, right, row + 1)
+        filled = filled + 1 if count > ROW_SHARE * (right - left) else 0
+        if filled == run:
+            return passed + 1 - run
+    return math.inf
+
+
+@inline
+def head_and_foot(
+    integrals: Integrals, view: int, lens: LensRecord, box: Box, spreads: tuple[float, float]
+) -> tuple[float, float]:
+    """2 Q(gap / (β H)) for the gap above the head, and for that below the foot (eq. 16, 17)."""
+    pixels, height = pixels_of(lens, box), box[3] - box[2]
+    run = max(1, int(RUN_ROWS * height / REFERENCE_HEIGHT + 0.5))
+    scale = math.sqrt(2) * height
+    return (
+        math.erfc(_gap(integrals, view, pixels, run, False) / (spreads[0] * scale)),
+        math.erfc(_gap(integrals, view, pixels, run, True) / (spreads[1] * scale)),
+    )

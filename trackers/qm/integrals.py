@@ -1,0 +1,69 @@
+"""Integral images of F and of u·F, which give any box's foreground in constant time."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from camnet.sim.arrays import Ints, offsets_of
+from camnet.sim.compiled import inline, lean_kernel
+from camnet.sim.rig import Mask
+
+COUNT_BITS = 26
+COUNT = (1 << COUNT_BITS) - 1
+
+
+class Integrals(NamedTuple):
+    """Of every view. An empty row shares the entries of the row above it, and costs nothing."""
+
+    table: Ints
+    """Σ F in the low COUNT_BITS of an entry, and Σ u·F in the rest."""
+    rows: Ints
+    """(views, tallest + 1): where in `table` the sums above each row begin."""
+
+
+def make_room(sizes: Sequence[tuple[int, int]]) -> Integrals:
+    offsets = offsets_of([(width + 1) * (height + 1) for width, height in sizes])
+    rows = offsets[:-1, None].repeat(max(height for _, height in sizes) + 1, axis=1)
+    return Integrals(np.zeros(offsets[-1], np.int64), rows)
+
+
+@lean_kernel
+def integrate(integrals: Integrals, view: int, mask: Mask) -> int:
+    """Take a view's mask, and return its number of foreground pixels."""
+    (height, width), (table, rows) = mask.shape, integrals
+    at = rows[view, 0]
+    for v in range(height):
+        row, filled = mask[v], np.uint8(0)
+        for u in range(width):
+            filled = max(filled, row[u])
+        if filled:
+            above, here = table[at + 1 : at + width + 1], table[at + width + 2 : at + 2 * width + 2]
+            running = np.int64(0)
+            for u in range(width):
+                running += -np.int64(row[u]) & ((u << COUNT_BITS) + 1)
+                here[u] = above[u] + running
+            at += width + 1
+        rows[view, v + 1] = at
+    return int(table[at + width] & COUNT)
+
+
+@inline
+def count_in(integrals: Integrals, view: int, left: int, top: int, right: int, bottom: int) -> int:
+    """The foreground pixels with left ≤ u < right and top ≤ v < bottom."""
+    table, upper, lower = integrals.table, integrals.rows[view, top], integrals.rows[view, bottom]
+    both = table[lower + right] - table[upper + right] - table[lower + left] + table[upper + left]
+    return int(both & COUNT)
+
+
+@inline
+def left_of(
+    integrals: Integrals, view: int, width: int, u: float, top: int, bottom: int
+) -> tuple[float, float]:
+    """∫ F and ∫ u·F over rows top to bottom, from the image's left edge to any u within it."""
+    table, column = integrals.table, min(int(u), width - 1)
+    upper, lower = integrals.rows[view, top] + column, integrals.rows[view, bottom] + column
+    before = table[lower] - table[upper]
+    whole = before & COUNT
+    part = (((table[lower + 1] - table[upper + 1]) & COUNT) - whole) * (u - column)
+    return whole + part, (before >> COUNT_BITS) + whole / 2 + part * (u + column) / 2
