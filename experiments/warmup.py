@@ -15,12 +15,12 @@ from camnet.sim.compiled import kernel, notice
 from camnet.trackers.pd.model import detection_probability
 
 SAMPLES: list[dict[str, Any]] = [
+    {"sensing.source": "silhouettes"},
     {},
     {"network.loss": 0.1},
     {"tracker.kind": "central"},
-    {"sensing.source": "silhouettes", "silhouettes.shadows": 0.1},
 ]
-"""Changes to `ring8` which, between them, call every kernel."""
+"""Changes to a short `plaza` of points which, between them, call every kernel."""
 
 
 def _probe() -> None:
@@ -38,8 +38,9 @@ def compile_kernels() -> None:
     if not notice.given:
         return
     for sample in SAMPLES:
-        scenario = load("ring8", {"time.steps": 2, "tracker.pd": "exact"} | sample)
+        scenario = load("plaza", {"time.steps": 2, "sensing.source": "points"} | sample)
         site = Site(scenario)
         plan = make_plan(scenario, site)
         Trial(plan).play(Simulation(World(scenario, site), 0).recording_for(plan), 0)
+    Site(load("plaza")).rig.lenses[0].project([0, 0, 0])
     detection_probability([[0, 0], [1, 0], [0, 1]], [0, 0], np.eye(2))

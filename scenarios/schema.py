@@ -68,7 +68,7 @@ class Sensing(Section):
 
 class Silhouettes(Section):
     holes: Amount = key(0.0, "holes in a person, on average", le=1000)
-    broken_limbs: Chance = key(0.0, "chance that each half of an arm or a leg is missing")
+    broken_limbs: Chance = key(0.0, "chance that each foot, or half of a limb, is missing")
     shadows: Amount = key(0.0, "length of a person's shadow, in heights", le=20)
     speckle: Chance = key(0.0, "share of pixels that are flipped")
     blobs: Amount = key(0.0, "false blobs in a mask, on average", le=10_000)
@@ -87,6 +87,7 @@ class Detector(Section):
     threshold: Chance = key(0.3, "on the joint likelihood")
     min_views: Whole = key(2, "cameras that must see a place", ge=1)
     chart: bool = key(True, "whether the prime candidate chart removes phantoms")
+    refine: bool = key(True, "weigh the chart's result by foreground; false is the paper's method")
 
 
 class Network(Section):

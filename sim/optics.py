@@ -121,12 +121,14 @@ def mounted(
 ) -> Lens:
     """The lens of a triangular view, whose sides just fit in the image.
 
-    By default it is mounted higher for a deeper view, has HD images if people at its far edge would
-    be under 24 pixels tall without them, and is tilted to leave their heads just in the image.
+    By default it is mounted higher for a deeper view. Its image is large enough to show people at
+    the far edge both whole and clearly, and is tilted to leave their heads just inside it.
     """
     spread = math.tan(math.radians(angle) / 2)
     height = height or max(2.5, math.sqrt(depth) / 2)
-    size = size or ((960, 540) if 480 / spread * 1.7 / depth >= 24 else (1920, 1080))
+    if size is None:
+        person = 480 / spread * 1.7 / depth
+        size = (960, int(min(max(540, 2.5 * person), 1920))) if person >= 24 else (1920, 1080)
     if tilt is None:
         half = math.atan(size[1] / size[0] * spread)
         tilt = min(30, math.degrees(0.95 * half + math.atan2(height - 2.2, depth)))

@@ -1,6 +1,7 @@
 """The pictures of QM: everyone it found, and why it found whom in one frame."""
 
 import math
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -48,9 +49,9 @@ def draw_explanation(scenario: Scenario, explanation: Explanation, place: Path) 
         f"{literal(scenario.name)}, frame {frame}. People (solid): {people}. "
         f"Phantoms (dashed): {phantoms}."
     )
-    above, below = np.ravel(figure.subfigures(2, height_ratios=heights))
+    above, below = figure.subfigures(2, squeeze=False, height_ratios=heights).flat
     for index, (view, mask) in enumerate(shown):
-        note = ": left out, nearly all foreground" if view in findings.left_out else ""
+        note = ": left out, as flooded" if view in findings.left_out else ""
         axes = above.add_subplot(down, across, index + 1)
         axes.set_title(literal(scenario.cameras[view].name) + note, size=10)
         draw_view(axes, mask, findings, view)
@@ -130,6 +131,10 @@ def _draw_workings(figure: SubFigure, scenario: Scenario, findings: Findings) ->
     names = [literal(camera.name) for camera in scenario.cameras]
     for index, stage in enumerate(findings.stages):
         draw_chart(panels[str(index)], stage, findings.columns, names)
+    if findings.stages and (before := set(findings.stages[-1].people)) != set(findings.chosen):
+        dropped, added = sorted(before - {*findings.chosen}), sorted({*findings.chosen} - before)
+        note = f"Refinement then drops {dropped or 'none'}, adds {added or 'none'}"
+        panels["3"].set_xlabel(textwrap.shorten(note, 55))
     for axes in panels.values():
         axes.tick_params(axis="y", labelleft=True, labelsize=min(8, 200 / len(table)))
 

@@ -20,7 +20,7 @@ from camnet.sim.errors import blame
 from camnet.sim.optics import Lens
 
 BOXES = ["frame", "target", "left", "top", "width", "height"]
-_NUMBER = r"[-+]?[0-9.,]+(?:[eE][-+]?[0-9]+)?"
+_NUMBER = r"[-+−]?[0-9.,]+(?:[eE][-+]?[0-9]+)?"
 
 
 def mot_layout(path: str | Path) -> Layout | None:
@@ -32,11 +32,11 @@ def mot_layout(path: str | Path) -> Layout | None:
             if {"x", "y"} <= words and words.isdisjoint(["left", "bb_left"]):
                 return None
             separator = next((mark for mark in ";\t," if mark in line), " ")
-            cells = [cell.strip(' "') for cell in line.strip().split(separator) if cell.strip()]
-            if len(cells) >= fewest and all(re.fullmatch(_NUMBER, cell) for cell in cells):
-                more = (
-                    ["conf", "x", "y"] if len(cells) >= 10 else ["conf"]
-                )  # else class, visibility
+            cells = line.strip().split(None if separator == " " else separator)
+            numbers = sum(bool(re.fullmatch(_NUMBER, cell.strip(' "'))) for cell in cells)
+            # Most, not all: a first row with a bad cell must be refused, not taken for a title.
+            if len(cells) >= fewest and 2 * numbers > len(cells):
+                more = ["conf", "x", "y"] if len(cells) >= 10 else ["conf"]  # then class and so on
                 return above, separator, [*BOXES, *more, *["other"] * len(cells)][: len(cells)]
     return None
 

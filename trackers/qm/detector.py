@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from camnet.sim.arrays import Bools, Floats, Ints
+from camnet.sim.arrays import Bools, Floats, Ints, offsets_of
 from camnet.sim.compiled import kernel
 from camnet.sim.errors import InputError
 from camnet.sim.geometry import contains, pack
@@ -15,7 +15,8 @@ from camnet.sim.rig import Masks, Rig
 from camnet.trackers.qm import chart
 from camnet.trackers.qm.boxes import box_at, head_and_foot, pixels_of, response
 from camnet.trackers.qm.integrals import Integrals, integrate, make_room
-from camnet.trackers.qm.regions import sub_regions
+from camnet.trackers.qm.refinement import prices, refine
+from camnet.trackers.qm.regions import Regions, sub_regions
 from camnet.trackers.qm.search import Model, likely_cells, local_maxima, thinned
 
 FLOODED = 0.9
@@ -38,6 +39,7 @@ class Settings:
     threshold: float
     min_views: int
     chart: bool
+    refine: bool
 
 
 class Candidates(NamedTuple):
@@ -124,9 +126,10 @@ class Detector:
         stages: list[chart.Stage] = []
         columns: list[int] = []
         if settings.chart and chosen:
-            rows, columns = self._chart(candidates)
-            stages = chart.solve(rows, candidates.likelihoods.tolist())
-            chosen = sorted(stages[-1].people)
+            boxes = zip(candidates.pixels, candidates.heights, strict=True)
+            views = [sub_regions(self._integrals, view, *each) for view, each in enumerate(boxes)]
+            columns = [int(regions.charted.sum()) for regions in views]
+            chosen, stages = self._choose(candidates.likelihoods, views)
         people = np.column_stack([candidates.places, candidates.likelihoods])[chosen]
         left_out = np.flatnonzero(~used & ~np.isnan(shares)).tolist()
         return Findings(people, chosen, candidates, stages, columns, cells, left_out)
@@ -146,18 +149,22 @@ class Detector:
         best = (-peaks[:, 2].round(9)).argsort(kind="stable")
         return (cells, peaks[best, :2].copy()) if len(peaks) <= MAX_PEAKS else None
 
-    def _chart(self, candidates: Candidates) -> tuple[list[int], list[int]]:
-        """Each candidate's row, as a bit set, and each view's number of columns."""
-        rows = [0] * len(candidates.places)
-        counts: list[int] = []
-        for view, boxes in enumerate(zip(candidates.pixels, candidates.heights, strict=True)):
-            owners, columns, count = sub_regions(self._integrals, view, *boxes)
-            for owner, column in zip(
-                owners.tolist(), (columns + sum(counts)).tolist(), strict=True
-            ):
-                rows[owner] |= 1 << column
-            counts.append(count)
-        return rows, counts
+    def _choose(
+        self, likelihoods: Floats, views: list[Regions]
+    ) -> tuple[list[int], list[chart.Stage]]:
+        """The people among the candidates, and the chart's stages."""
+        owners, sizes, weights, charted = map(np.concatenate, zip(*views, strict=True))
+        crosses, columns = charted.repeat(sizes), (charted.cumsum() - 1).repeat(sizes)
+        rows = [0] * len(likelihoods)
+        for owner, column in zip(owners[crosses].tolist(), columns[crosses].tolist(), strict=True):
+            rows[owner] |= 1 << column
+        stages = chart.solve(rows, likelihoods.tolist())
+        chosen = np.zeros(len(rows), bool)
+        chosen[stages[-1].people] = True
+        if self.settings.refine:
+            in_boxes = weights / self.settings.aspect
+            refine(chosen, prices(likelihoods), owners, offsets_of(sizes), in_boxes)
+        return np.flatnonzero(chosen).tolist(), stages
 
 
 @kernel

@@ -1,14 +1,27 @@
 """Sub-regions: the pieces into which the candidates' boxes cut a view (the paper's section 6.1)."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from camnet.sim.arrays import Floats, Ints
+from camnet.sim.arrays import Bools, Floats, Ints
 from camnet.sim.compiled import kernel
 from camnet.trackers.qm.boxes import REFERENCE_HEIGHT
 from camnet.trackers.qm.integrals import Integrals, count_in
 
 LEAST_SHARE, LEAST_PIXELS = 0.2, 300
 """Of foreground, for a sub-region to enter the chart. The pixels scale with its smallest box."""
+
+
+class Regions(NamedTuple):
+    owners: Ints
+    """The candidates whose boxes cover each sub-region, one sub-region after another."""
+    sizes: Ints
+    """How many owners each has."""
+    weights: Floats
+    """Its foreground, over the square of its smallest box's height."""
+    charted: Bools
+    """Whether it is large and full enough to be a column of the chart."""
 
 
 @kernel
@@ -21,10 +34,8 @@ def _ranks(edges: Ints) -> tuple[Ints, Ints]:
 
 
 @kernel
-def sub_regions(
-    integrals: Integrals, view: int, pixels: Ints, heights: Floats
-) -> tuple[Ints, Ints, int]:
-    """The chart's X's for one view, as candidates and columns, and the number of columns.
+def sub_regions(integrals: Integrals, view: int, pixels: Ints, heights: Floats) -> Regions:
+    """Those of one view that hold any foreground.
 
     `pixels` holds each candidate's left, top, right and bottom. Their edges cut the image into
     cells. Each box in turn gives its cells new labels, one for each label that it finds there, so
@@ -54,15 +65,16 @@ def sub_regions(
                 )
 
     smallest = np.full(len(parent), np.inf)
-    candidates, columns, count = [0][:0], [0][:0], 0
+    owners, sizes = [0][:0], np.zeros(len(parent), np.int64)
     for label in range(1, len(parent)):
         smallest[label] = min(smallest[parent[label]], heights[maker[label]])
-        needed = LEAST_PIXELS * (smallest[label] / REFERENCE_HEIGHT) ** 2
-        if filled[label] >= max(needed, LEAST_SHARE * area[label]):
-            ancestor = label
-            while ancestor:
-                candidates.append(maker[ancestor])
-                columns.append(count)
-                ancestor = parent[ancestor]
-            count += 1
-    return np.array(candidates), np.array(columns), count
+        ancestor = label if filled[label] else 0
+        while ancestor:
+            owners.append(maker[ancestor])
+            sizes[label] += 1
+            ancestor = parent[ancestor]
+    kept = np.nonzero(sizes)[0]
+    weights = filled[kept] / smallest[kept] ** 2
+    is_full = filled[kept] >= LEAST_SHARE * area[kept]
+    is_large = weights >= LEAST_PIXELS / REFERENCE_HEIGHT**2
+    return Regions(np.array(owners), sizes[kept], weights, is_full & is_large)

@@ -1,0 +1,119 @@
+"""QM's speed beside a straightforward version, and its accuracy on real and rendered masks."""
+
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from camnet.experiments.benchmarks.qm_plain import PlainDetector, integral_image
+from camnet.experiments.benchmarks.timing import in_fresh_process, seconds
+from camnet.experiments.detecting import Replay, detect
+from camnet.experiments.running import run
+from camnet.experiments.wording import Digest, number
+from camnet.scenarios.imaging import detector_of
+from camnet.scenarios.loading import load
+from camnet.scenarios.readers.masks import MaskFolder
+from camnet.scenarios.schema import Scenario
+from camnet.scenarios.site import Site
+
+DATA = Path("../shared/data")
+"""The real recordings, from the root of a checkout. They are not part of camnet."""
+
+TERRACE_CASES: dict[str, tuple[dict[str, bool], int]] = {
+    "4 views": ({}, 4),
+    "3 views": ({}, 3),
+    "2 views": ({}, 2),
+    "4 views, the paper's method": ({"detector.refine": False}, 4),
+    "3 views, the paper's method": ({"detector.refine": False}, 3),
+    "2 views, the paper's method": ({"detector.refine": False}, 2),
+    "4 views, no chart": ({"detector.chart": False}, 4),
+}
+
+
+def measure(place: Path) -> Iterator[Digest]:
+    yield _ring8()
+    if not DATA.is_dir():
+        yield Digest(f"Terrace and Wildtrack are skipped: there is no {DATA}", [""], [])
+        return
+    yield _terrace_speed(DATA / "terrace")
+    yield _terrace_accuracy(DATA / "terrace")
+    yield _wildtrack(DATA / "wildtrack")
+
+
+def _ring8() -> Digest:
+    scenario = load("ring8", {"sensing.source": "silhouettes"})
+    detector, replay = detector_of(scenario, Site(scenario)), Replay(scenario)
+    sums, ours, theirs = np.zeros((1081, 1921), np.int32), [], []
+    for _, masks in replay.masks(replay.frames):
+        ours.append(seconds(partial(detector.detect, masks)))
+        whole = [partial(integral_image, mask, sums) for mask in masks if mask is not None]
+        theirs.append(sum(map(seconds, whole)))
+    _, peak = in_fresh_process(
+        "", "camnet.run(camnet.load('ring8', {'sensing.source': 'silhouettes'}))"
+    )
+    ms = 1000 * np.median([ours, theirs], axis=1)
+    rows = [["QM", number(ms[0]), number(peak)], ["8 integral images", number(ms[1]), ""]]
+    return Digest(
+        "A frame of ring8's clean HD masks: the median", ["", "ms", "a run's peak MB"], rows
+    )
+
+
+def _terrace_speed(folder: Path) -> Digest:
+    scenario = load(folder / "scenario.toml")
+    site = Site(scenario)
+    sizes = [lens.size for lens in site.rig.lenses]
+    frames = [masks for _, masks in MaskFolder(folder / "masks", site.names, sizes)]
+    detector = detector_of(scenario, site)
+    plain = PlainDetector(site.rig, detector.settings)
+    rivals: dict[str, Callable[..., object]] = {
+        "straightforward": plain.detect,
+        "camnet": detector.detect,
+    }
+    taken = np.zeros((len(frames), len(rivals)))
+    for index, masks in [(0, frames[0]), *enumerate(frames)]:  # the first twice, to warm up
+        taken[index] = [seconds(partial(rival, masks)) for rival in rivals.values()]
+    ms = 1000 * taken.mean(axis=0)
+    rows = [
+        [name, number(each), number(ms[0] / each)] for name, each in zip(rivals, ms, strict=True)
+    ]
+    return Digest("A Terrace frame, masks in memory: the mean", ["", "ms", "times faster"], rows)
+
+
+def _terrace_accuracy(folder: Path) -> Digest:
+    rows = []
+    for name, (overrides, views) in TERRACE_CASES.items():
+        scenario = load(
+            folder / "scenario.toml", {"metrics.region": [1.05, 1.2, 6, 6.3], **overrides}
+        )
+        names = [camera.name for camera in scenario.cameras[:views]]
+        summary = detect(scenario, folder / "masks", folder / "truth.csv", views=names).summary
+        rows.append([name, *(f"{summary[metric]:.3f}" for metric in ("mdr", "fdr", "ter", "modp"))])
+    return Digest("Terrace, at 0.5 m", ["", "MDR", "FDR", "TER", "MODP"], rows)
+
+
+def wildtrack(folder: Path) -> Scenario:
+    """Its 7 real cameras, looking at rendered people who walk its real paths."""
+    cameras = [
+        {"calibration": [intrinsic, extrinsic], "unit": "cm", "image_size": [1920, 1080]}
+        for intrinsic, extrinsic in zip(
+            *(sorted(folder.glob(f"calibration/{kind}_*.xml")) for kind in ("intr", "extr")),
+            strict=True,
+        )
+    ]
+    world = {
+        "area.bounds": [-3, -9, 9, 27],
+        "time.step": 0.5,
+        "targets.paths": folder / "truth.csv",
+    }
+    return load("plaza", world | {"cameras": cameras})
+
+
+def _wildtrack(folder: Path) -> Digest:
+    begun = time.perf_counter()
+    result = run(wildtrack(folder))
+    taken = time.perf_counter() - begun
+    row = [number(result.summary["moda"]), number(result.summary["modp"]), number(taken)]
+    title = "Wildtrack's cameras and 400 frames of its crowd, with masks as spoiled as plaza's"
+    return Digest(title, ["MODA", "MODP", "seconds, rendering included"], [row])

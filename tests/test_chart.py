@@ -1,0 +1,57 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from camnet.sim.arrays import offsets_of
+from camnet.trackers.qm.chart import solve
+from camnet.trackers.qm.refinement import refine
+
+FIGURE_6 = [
+    sum(1 << "ABCDEF".index(column) for column in row) for row in ["AB", "BCF", "EF", "DE", "CD"]
+]
+
+
+@pytest.mark.parametrize(
+    ("likelihoods", "people"),
+    [([0.5, 0.9, 0.6, 0.7, 0.8], [0, 1, 3]), ([0.5, 0.6, 0.9, 0.7, 0.8], [0, 2, 4])],
+)
+def test_figure_6_gives_both_its_outcomes(likelihoods, people):
+    stages = solve(FIGURE_6, likelihoods)
+    assert [sorted(stage.people) for stage in stages] == [[], [0], [0], people]
+
+
+def test_equal_rows_do_not_remove_each_other():
+    assert solve([3, 3, 3], [0.5, 0.7, 0.7])[-1].people == [1]
+
+
+@given(
+    st.lists(st.tuples(st.sets(st.integers(0, 90), max_size=9), st.floats(0.01, 1)), max_size=150)
+)
+def test_the_people_cover_every_column(rows):
+    bits = [sum(1 << column for column in columns) for columns, _ in rows]
+    people = solve(bits, [likelihood for _, likelihood in rows])[-1].people
+    assert len(set(people)) == len(people)
+    assert set().union(*(rows[p][0] for p in people)) == set().union(*(row[0] for row in rows))
+
+
+def test_a_long_cycle_ends():
+    rows = [1 << n | 1 << (n + 1) % 300 for n in range(300)]
+    assert len(solve(rows, [0.5] * 300)[-1].people) == 150
+
+
+@given(st.lists(st.tuples(st.sets(st.integers(0, 5), min_size=1), st.floats(0, 1)), min_size=1))
+def test_refinement_leaves_no_better_single_move(regions):
+    def worth(people):
+        return sum(weight for owners, weight in regions if owners & people) - 0.4 * len(people)
+
+    chosen, offsets = np.arange(6) < 3, offsets_of([len(owners) for owners, _ in regions])
+    owners = np.array([owner for each, _ in regions for owner in each])
+    refine(chosen, np.full(6, 0.4), owners, offsets, np.array([weight for _, weight in regions]))
+    people = set(np.flatnonzero(chosen).tolist())
+    moves = [{n} for n in range(6)] + list(
+        map(set, itertools.product(people, {*range(6)} - people))
+    )
+    assert all(worth(people ^ move) <= worth(people) + 1e-8 for move in moves)
