@@ -10,7 +10,12 @@ import camnet
 class MticNode(camnet.Node):
     """Multi-target information consensus, in the textbook's letters."""
 
+    held = None
+    missed_a_step = False
+
     def observe(self, scan):
+        if self.missed_a_step and self.setup.members > 1:
+            scan = scan[:0]  # back from an outage with a stale prior: listen first
         self.held = {target: self.propose(x, P, scan) for target, (x, P) in self.tracks.items()}
 
     def propose(self, x, P, scan):
@@ -46,7 +51,14 @@ class MticNode(camnet.Node):
         }
 
     def estimate(self):
+        N = min(self.setup.members, self.setup.members_heard)
         for target, (v, V, W) in self.held.items():
-            P = inv(self.setup.members * W) if eigvalsh(W)[0] > 0 else self.tracks[target][1]
-            self.tracks[target] = solve(V, v), P
+            x, P = self.tracks[target]
+            absent = inv(P) * (1 / N - 1 / self.setup.members)  # the prior that lost nodes held
+            v, V, W = v + absent @ x, V + absent, W + absent
+            self.tracks[target] = solve(V, v), inv(N * W) if eigvalsh(W)[0] > 0 else P
         return self.tracks
+
+    def predict(self):
+        self.missed_a_step, self.held = self.held is None, None
+        super().predict()

@@ -140,7 +140,7 @@ class Replay:
 
     def masks(self, frames: Iterable[int]) -> Iterator[tuple[int, Masks]]:
         streams = Streams(self._scenario.seed)
-        sensors = SilhouetteSensors(self._scenario, self._site)
+        sensors = SilhouetteSensors(self._scenario, self._site, self._world.clock)
         return sensors.frames(self._world.draw_paths(streams), frames, streams)
 
     def explanations(self, frames: Iterable[int]) -> Iterator[Explanation]:

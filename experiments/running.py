@@ -9,10 +9,12 @@ from camnet.scenarios.loading import ScenarioLike, load
 from camnet.scenarios.plan import make_plan
 from camnet.scenarios.readers.recordings import read_recording
 from camnet.scenarios.readers.sources import Sources
+from camnet.scenarios.schema import Scenario
 from camnet.scenarios.site import Site
 from camnet.scenarios.world import World
 from camnet.sim.engine import Progress
-from camnet.sim.errors import InputError
+from camnet.sim.errors import InputError, blame
+from camnet.trackers import registry
 
 
 def run(
@@ -22,7 +24,7 @@ def run(
     scenario = load(scenario, None if seed is None else {"seed": seed})
     site = Site(scenario)
     world, plan = World(scenario, site), make_plan(scenario, site)
-    plan.check_size(world.true_states, world.detections_a_step)
+    plan.check_size(world.true_states, world.detections_a_step, world.clock.steps)
     compile_kernels()
     recording = Simulation(world, scenario.seed, progress).recording_for(plan)
     trial = Trial(plan)
@@ -38,21 +40,37 @@ def track(
     camera: str | None = None,
     progress: Progress | None = None,
 ) -> Result:
-    """Track the detections in a file, from the starts in another. With `truth`, score them too.
+    """Track the detections in a file. With `truth`, score the tracks too.
 
+    Without `starts` the tracker finds the targets, and is `mixture` unless the scenario names one.
     `camera` says whose image boxes the MOTChallenge files among them hold.
     """
     scenario = load(scenario)
+    if starts is None:
+        scenario = _with_births(scenario)
+    elif scenario.tracker.births:
+        raise InputError(
+            f"{scenario.source}: tracker.births: a tracker that finds targets takes no starts; "
+            "leave out --starts, or set births = false"
+        )
     compile_kernels()
     site = Site(scenario)
     plan = make_plan(scenario, site)
-    if starts is None:
-        raise InputError(
-            f"{scenario.tracker.kind} follows the tracks that it is given and cannot find targets; "
-            "give --starts FILE, a table with the columns time,target,x,y"
-        )
-    recording = read_recording(Sources(site, scenario.time.step, camera), detections, starts, truth)
-    track_steps = int((recording.starts.last - recording.starts.first + 1).sum())
-    plan.check_size(track_steps, len(recording.scans.points) / recording.clock.steps)
+    sources = Sources(site, scenario.time.step, camera)
+    recording = plan.as_captured(read_recording(sources, detections, starts, truth))
+    steps = recording.clock.steps
+    plan.check_size(recording.starts.track_steps(), len(recording.scans.points) / steps, steps)
     trial = Trial(plan)
     return result_of(trial, recording, trial.play(recording, scenario.seed, progress))
+
+
+def _with_births(scenario: Scenario) -> Scenario:
+    tracker = scenario.tracker
+    kind = tracker.kind if "kind" in tracker.model_fields_set else "mixture"
+    with blame(f"{scenario.source}: tracker.kind"):
+        if not registry.finds_targets(registry.find(kind)):
+            raise InputError(
+                f"{kind} follows the tracks that it is given and cannot find targets; give "
+                "--starts FILE, a table with the columns time,target,x,y, or use mixture"
+            )
+    return load(scenario, {"tracker.kind": kind, "tracker.births": True})

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from camnet.experiments.metrics.identity import Trails, identity_metrics
 from camnet.experiments.metrics.matching import Sightings, detection_metrics
 from camnet.experiments.results.run import with_nulls
 from camnet.scenarios.loading import ScenarioLike, load
+from camnet.scenarios.readers.recordings import number_targets
 from camnet.scenarios.readers.sources import Sources
 from camnet.scenarios.readers.tables import Table, rows_by
 from camnet.scenarios.site import Site
@@ -30,8 +32,9 @@ def score(
     camera: str | None = None,
     step: float | None = None,
 ) -> dict[str, Any]:
-    """Detection metrics, each None where undefined. Several nodes' estimates are averaged over.
+    """Detection metrics, and identity metrics if both files name their targets.
 
+    Each is None where undefined. Several nodes' estimates are averaged over.
     `scenario` gives calibrations for image boxes, and defaults for `radius`, `region` and `step`.
     """
     site = None
@@ -51,10 +54,16 @@ def score(
     tables = read_positions(sources, truth), read_positions(sources, estimates)
     real, found = map(sightings, tables, _frames(*tables, step))
     nodes = list(rows_by(tables[1].texts["node"][0])) if "node" in tables[1].texts else []
-    scores = [
-        detection_metrics(real, Sightings(found.frames[rows], found.points[rows]), radius, region)
-        for rows in nodes or [np.arange(len(found.frames))]
-    ]
+    scores, named = [], all(map(_has_identities, tables))
+    for rows in nodes or [np.arange(len(found.frames))]:
+        own = Sightings(found.frames[rows], found.points[rows])
+        scores.append(detection_metrics(real, own, radius, region))
+        if named:
+            trails = (
+                _trails(tables[0], real, np.arange(len(real.frames))),
+                _trails(tables[1], own, rows),
+            )
+            scores[-1] |= identity_metrics(*trails, radius, region)[0]
     return with_nulls(pd.DataFrame(scores).mean().to_dict())
 
 
@@ -71,6 +80,22 @@ def read_positions(sources: Sources, path: str | Path) -> Table:
 
 def sightings(table: Table, frames: Ints) -> Sightings:
     return Sightings(frames, np.column_stack([table.numbers["x"], table.numbers["y"]]))
+
+
+def _has_identities(table: Table) -> bool:
+    """MOTChallenge detections have the identity −1."""
+    return "target" in table.texts and not {"-1", "-1.0", ""}.issuperset(table.texts["target"][1])
+
+
+def _trails(table: Table, seen: Sightings, rows: Ints) -> Trails:
+    names = number_targets(table)[0][rows]
+    order = np.lexsort((names, seen.frames))
+    if (twice := (np.diff(names[order]) == 0) & (np.diff(seen.frames[order]) == 0)).any():
+        raise table.error(
+            rows[order[twice.argmax() + 1]],
+            "a target has two rows in one frame; keep one, or remove the column target",
+        )
+    return Trails(*seen, names)
 
 
 def _frames(truth: Table, estimates: Table, step: float | None) -> list[Ints]:

@@ -7,15 +7,18 @@ import numpy as np
 
 from camnet.experiments.metrics.catalogue import TRACKING
 from camnet.experiments.metrics.errors import Errors, disagreement, position_errors
+from camnet.experiments.metrics.found import found_errors
 from camnet.experiments.metrics.matching import Sightings, detection_metrics, match
 from camnet.scenarios.plan import Plan
 from camnet.scenarios.readers.recordings import Recording
 from camnet.scenarios.world import World
+from camnet.sim.channel import BYTES_A_NUMBER
 from camnet.sim.engine import Engine, Progress, Tracks
 from camnet.sim.errors import InputError
+from camnet.sim.protocols import LATE, MESSAGES, NUMBERS
 from camnet.sim.sensing import CLUTTER, Scans
 from camnet.sim.streams import Streams
-from camnet.sim.targets import Paths, draw_starts
+from camnet.sim.targets import NO_STARTS, Paths, draw_starts
 from camnet.trackers import registry
 from camnet.trackers.oracle import Oracle
 
@@ -37,11 +40,16 @@ class Simulation:
     def recording_for(self, plan: Plan) -> Recording:
         """The scans, with starts that are as far off as this plan's tracker is told they are."""
         world, truth, (scans, origins, imagery) = self._world, self._truth, self._seen
-        starts = draw_starts(truth, plan.setup.initial_covariance, self._streams)
+        starts = NO_STARTS
+        if not plan.setup.births:
+            starts = draw_starts(truth, plan.setup.initial_covariance, self._streams)
         if origins is None:  # a detector's finding is of the target that it matches
             rows = match(*_sightings(truth, scans), plan.scenario.metrics.radius)
             origins = np.append(truth.labels()[1], CLUTTER)[rows]
-        return Recording(world.clock, scans, starts, world.names, truth, origins, imagery)
+        names = world.names_of(truth)
+        return plan.as_captured(
+            Recording(world.clock, scans, starts, names, truth, origins, imagery)
+        )
 
 
 def _sightings(truth: Paths, scans: Scans) -> tuple[Sightings, Sightings]:
@@ -63,22 +71,28 @@ class Trial:
             if recording.origins is None:
                 raise InputError(
                     f"{plan.scenario.source}: tracker.kind: oracle needs to be told whose each "
-                    "detection is, which only a simulation knows; use mtic or central"
+                    "detection is, which only a simulation knows; choose another"
                 )
             tracker.origins = recording.origins
-        engine = Engine(tracker, plan.network, plan.setup.step, seed)
+        engine = Engine(tracker, plan.network, recording.clock.start, seed)
         tracks = engine.run(recording.scans, recording.starts, progress)
+        targets = len(recording.targets)
+        if plan.setup.births:
+            tracks = tracks.renumbered()
+            targets = int(tracks.keys[:, 1].max(initial=0)) + 1
 
-        metrics = dict.fromkeys(TRACKING, math.nan)
-        metrics["bytes_sent"], metrics["late_messages"] = tracks.bytes_sent, tracks.late_messages
+        metrics, totals = dict.fromkeys(TRACKING, math.nan), tracks.traffic.sum(axis=0).tolist()
+        metrics["bytes_sent"] = BYTES_A_NUMBER * totals[NUMBERS]
+        metrics["messages_sent"], metrics["late_messages"] = totals[MESSAGES], totals[LATE]
         nodes, errors = len(tracker.nodes), None
         if nodes > 1:
-            metrics["disagreement"] = disagreement(
-                tracks.keys, tracks.values, tracks.offsets, len(recording.targets)
-            )
+            metrics["disagreement"] = disagreement(*tracks[:3], targets)
         if recording.truth is not None:
-            lost_distance = plan.scenario.metrics.lost_distance
-            errors = position_errors(tracks, recording.truth, nodes, lost_distance)
+            settings = plan.scenario.metrics
+            if plan.setup.births:
+                errors = found_errors(tracks, recording.truth, settings)
+            else:
+                errors = position_errors(tracks, recording.truth, nodes, settings.lost_distance)
             metrics |= errors.metrics
         if recording.truth is not None and (imagery := recording.imagery):
             scoring = plan.scenario.metrics.radius, plan.scenario.metrics.region, imagery.findable

@@ -18,7 +18,8 @@ SAMPLES: list[dict[str, Any]] = [
     {"sensing.source": "silhouettes"},
     {},
     {"network.loss": 0.1},
-    {"tracker.kind": "central"},
+    {"tracker.kind": "central", "sensing.occlusion": 0.5},
+    {"tracker.kind": "mixture"},
 ]
 """Changes to a short `plaza` of points which, between them, call every kernel."""
 

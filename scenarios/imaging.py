@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from camnet.scenarios.readers.recordings import Clock
 from camnet.scenarios.schema import Scenario
 from camnet.scenarios.site import Site
 from camnet.sim.engine import Progress
@@ -24,15 +25,20 @@ def detector_of(scenario: Scenario, site: Site) -> Detector:
 class SilhouetteSensors:
     """Each frame's masks are drawn, read and dropped. The detector is given nothing else."""
 
-    def __init__(self, scenario: Scenario, site: Site) -> None:
+    def __init__(self, scenario: Scenario, site: Site, clock: Clock) -> None:
         self._scenario, self._site = scenario, site
+        self._up = site.outages(scenario).cameras_up(clock.times(np.arange(clock.steps)))
         self._reporting = site.reporting(scenario.detector.min_views)
 
     def frames(
         self, paths: Paths, steps: Iterable[int], streams: Streams
     ) -> Iterator[tuple[int, Masks]]:
         renderer = Renderer(self._site.rig, Flaws(**self._scenario.silhouettes.model_dump()))
-        return renderer.frames(paths, steps, streams)
+        for step, masks in renderer.frames(paths, steps, streams):
+            yield (
+                step,
+                [mask if up else None for mask, up in zip(masks, self._up[step], strict=True)],
+            )
 
     def observe(
         self, paths: Paths, steps: int, streams: Streams, progress: Progress | None

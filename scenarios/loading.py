@@ -27,7 +27,10 @@ def load(
     if isinstance(scenario, Scenario):
         if not overrides:
             return scenario
-        draft = Draft(scenario.source, document_of(scenario))
+        document = document_of(scenario)
+        if "kind" not in scenario.tracker.model_fields_set:  # `track` chooses one if none is stated
+            del document["tracker"]["kind"]
+        draft = Draft(scenario.source, document)
     else:
         draft = Draft(str(scenario))
         _lay_file(draft, str(scenario), Path(), ())

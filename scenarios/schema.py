@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import JsonValue, PrivateAttr, field_validator, model_validator
 
 from camnet.scenarios.cameras import MAX_CAMERAS, Camera, Layout
+from camnet.scenarios.networks import Network
 from camnet.scenarios.values import (
     Amount,
     AnyCase,
@@ -12,7 +13,6 @@ from camnet.scenarios.values import (
     Chance,
     FourPositive,
     FourVariances,
-    NamePair,
     Number,
     Pd,
     Section,
@@ -21,14 +21,13 @@ from camnet.scenarios.values import (
     Whole,
     key,
 )
-from camnet.sim.errors import suggest
-from camnet.sim.network import Topology
 
 FORMAT = 1
 """The version of scenario files and of saved results."""
 
 DEFAULT_STEPS = 200
 MAX_STEPS = 1_000_000
+MAX_TARGETS = 100_000
 MAX_RUNS = 10_000_000
 
 
@@ -44,7 +43,7 @@ class Time(Section):
 
 
 class Targets(Section):
-    count: Whole | None = key(None, "number of random targets; by default 5", ge=0, le=100_000)
+    count: Whole | None = key(None, "number of random targets; by default 5", ge=0, le=MAX_TARGETS)
     speed: Amount = key(1.2, "metres a second at the start, in a random direction")
     process_noise: FourVariances = key(
         (0.008, 0.008, 0.3, 0.3), "variances of x, y, vx, vy gained in a second"
@@ -52,6 +51,7 @@ class Targets(Section):
     boundary: Annotated[Literal["turn", "redraw", "leave"], AnyCase] = key(
         "turn", "what a path does at the edge of the area: turn, redraw or leave"
     )
+    arrivals: Amount = key(0.0, "random targets that enter at the edge, a second", le=1e6)
     paths: str | None = key(None, "a time,target,x,y table of recorded paths, instead of count")
 
 
@@ -64,6 +64,7 @@ class Sensing(Section):
     clutter_density: Amount | None = key(
         None, "false detections a square metre, a camera, a step; by default one a scan"
     )
+    occlusion: Amount = key(0.0, "width of a point target, in metres: it hides those behind it")
 
 
 class Silhouettes(Section):
@@ -90,29 +91,18 @@ class Detector(Section):
     refine: bool = key(True, "weigh the chart's result by foreground; false is the paper's method")
 
 
-class Network(Section):
-    topology: Annotated[Topology, AnyCase] | None = key(
-        None, "full (the default), range, ring, line or overlap"
-    )
-    range: Amount | None = key(None, "the longest link of the range topology, in metres")
-    links: tuple[NamePair, ...] | None = key(None, "pairs of camera names, instead of a topology")
-    loss: Chance = key(0.0, "chance that one receiver misses one message")
-    latency: Amount = key(0.0, "seconds that a message takes to arrive")
-
-    @model_validator(mode="after")
-    def _has_its_range(self) -> Self:
-        if self.topology == "range" and self.range is None:
-            raise ValueError('topology = "range" needs range = the longest link in metres')
-        return self
-
-
 class Tracker(Section):
     kind: Annotated[str, AnyCase] = key("mtic", "a name from `camnet list`")
     pd: Pd = key("exact", "exact, quadrature, inside, or a fixed number")
     gate: Chance = key(0.99, "P_G, the share of true detections in the gate; 1 is no gating", gt=0)
-    rounds: Whole = key(20, "consensus rounds a step", ge=0, le=100_000)
+    association: Annotated[Literal["pda", "joint"], AnyCase] = key(
+        "pda", "for mtic and central: pda, or joint, where tracks compete for detections"
+    )
+    rounds: Whole = key(20, "rounds of messages a step, at most", ge=0, le=100_000)
     initial_covariance: FourPositive = key((0.1, 0.1, 0.5, 0.5), "variances of a track's start")
     births: bool = key(False, "whether the tracker finds targets by itself")
+    birth_rate: Size = key(0.1, "new targets that mixture expects in a camera's view, a second")
+    confined: bool = key(False, "whether mixture uses the knowledge that targets stay in the area")
     process_noise: FourVariances | None = key(None, "what it assumes; by default the world's")
     measurement_noise: TwoVariances | None = key(None, "what it assumes; by default the world's")
     clutter_density: Amount | None = key(None, "what it assumes; by default the world's")
@@ -123,7 +113,7 @@ class Tracker(Section):
 class Metrics(Section):
     radius: Size = key(0.5, "metres within which an estimate matches a target")
     lost_distance: Size = key(1.0, "a track that ends further off than this is lost")
-    region: Box | None = key(None, "x0, y0, x1, y1: detections are scored only within it")
+    region: Box | None = key(None, "x0, y0, x1, y1: matches are scored only within it")
 
 
 class Sweep(Section):
@@ -178,12 +168,6 @@ class Scenario(Section):
         return cameras
 
     @model_validator(mode="after")
-    def _links_join_cameras(self) -> Self:
-        names = dict.fromkeys(camera.name for camera in self.cameras)
-        for link in self.network.links or ():
-            if link[0] == link[1]:
-                raise ValueError(f"network.links: joins {link[0]!r} to itself; name two cameras")
-            for end in link:
-                if end not in names:
-                    raise ValueError(f"network.links: no camera {end!r}; {suggest(end, names)}")
+    def _network_names_cameras(self) -> Self:
+        self.network.check_names(dict.fromkeys(camera.name for camera in self.cameras))
         return self

@@ -1,5 +1,6 @@
 """The cameras as installed: what each sees, where it stands, and the links between them."""
 
+import math
 from functools import cached_property
 
 import networkx as nx
@@ -15,6 +16,7 @@ from camnet.sim.errors import InputError, blame
 from camnet.sim.geometry import ground_only, pack
 from camnet.sim.network import connect, graph_of
 from camnet.sim.optics import Lens, mounted
+from camnet.sim.outages import Outage, Outages
 from camnet.sim.rig import Rig
 from camnet.trackers.qm.reporting import Reporting
 
@@ -36,6 +38,8 @@ class Site:
         self.positions = np.array(positions)
         self.areas: Floats = shapely.area(self.shapes)
         self.views = pack(self.shapes)
+        self.floor = shapely.box(*self._bounds)
+        """The ground that targets can be on."""
 
     def _install(self, camera: Camera) -> tuple[Floats, shapely.Geometry, shapely.Geometry]:
         """Its position, its field of view, and where a person may show in its image."""
@@ -97,6 +101,28 @@ class Site:
             return connect(network.topology, self.positions, self.shapes, network.range or 0)
         index = {name: number for number, name in enumerate(self.names)}
         return graph_of(len(index), [(index[a], index[b]) for a, b in network.links or ()])
+
+    def outages(self, scenario: Scenario) -> Outages:
+        index, listed = {name: number for number, name in enumerate(self.names)}, []
+        graph = (
+            self.graph(scenario) if any(each.link for each in scenario.network.outages) else None
+        )
+        for outage in scenario.network.outages:
+            cameras, others = [index[name] for name in outage.names], None
+            if outage.cut:
+                others = sorted(set(index.values()).difference(cameras))
+            elif graph and outage.link:
+                if not graph.has_edge(*cameras):
+                    raise InputError(
+                        "{}: network.outages: the network has no link from {!r} to {!r}; name two "
+                        "neighbours".format(self._source, *outage.link)
+                    )
+                cameras, others = cameras[:1], cameras[1:]
+            start = -math.inf if outage.start is None else outage.start
+            listed.append(
+                Outage(start, math.inf if outage.end is None else outage.end, cameras, others)
+            )
+        return Outages(listed, len(index))
 
     def clutter_density(self, stated: float | None) -> Floats:
         """Each camera's. By default, the density that gives one false detection a scan."""

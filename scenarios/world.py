@@ -6,10 +6,11 @@ from camnet.scenarios.imaging import SilhouetteSensors
 from camnet.scenarios.limits import MAX_CLUTTER_A_SCAN, MAX_ROWS, refuse_over
 from camnet.scenarios.readers.recordings import Clock, read_paths
 from camnet.scenarios.readers.sources import Sources
-from camnet.scenarios.schema import Scenario
+from camnet.scenarios.schema import MAX_TARGETS, Scenario
 from camnet.scenarios.site import Site
 from camnet.sim.engine import Progress
-from camnet.sim.errors import blame
+from camnet.sim.errors import InputError, blame
+from camnet.sim.occlusion import Occlusion
 from camnet.sim.sensing import Observations, PointSensors
 from camnet.sim.streams import Streams
 from camnet.sim.targets import Paths, RandomWalkers
@@ -20,6 +21,8 @@ def world_key(scenario: Scenario) -> str:
     tables = {"area", "time", "cameras", "targets", "sensing"}
     if scenario.sensing.source == "silhouettes":
         tables |= {"silhouettes", "detector"}
+        down = [outage for outage in scenario.network.outages if outage.camera is not None]
+        return scenario.model_dump_json(include=tables) + repr(down)
     return scenario.model_dump_json(include=tables)
 
 
@@ -30,10 +33,10 @@ class World:
         targets, time = scenario.targets, scenario.time
         self._source = scenario.source
         self._targets: Paths | RandomWalkers
-        self.names: Sequence[str]
+        self._names: Sequence[str] | None = None
         if targets.paths is not None:
             with blame(f"{scenario.source}: targets.paths"):
-                self._targets, self.names, self.clock = read_paths(
+                self._targets, self._names, self.clock = read_paths(
                     Sources(site, time.step), targets.paths, time.steps
                 )
             self.true_states = len(self._targets.states)
@@ -41,6 +44,7 @@ class World:
             assert targets.count is not None and time.steps is not None
             self._targets = RandomWalkers(
                 targets.count,
+                targets.arrivals,
                 targets.speed,
                 targets.process_noise,
                 targets.boundary,
@@ -48,14 +52,19 @@ class World:
                 time.step,
                 time.steps,
             )
-            self.names = [str(target) for target in range(targets.count)]
             self.clock = Clock(0.0, time.step, time.steps)
-            self.true_states = targets.count * time.steps
+            self.true_states = self._targets.expected_states()
+            with blame(f"{scenario.source}: targets.arrivals"):
+                arrivals = targets.arrivals * time.step * time.steps
+                refuse_over(arrivals, MAX_TARGETS, "targets", "the rate is per second")
 
         present = self.true_states / self.clock.steps
         self._sensors: PointSensors | SilhouetteSensors
         if scenario.sensing.source == "silhouettes":
-            self._sensors, self.detections_a_step = SilhouetteSensors(scenario, site), present
+            self._sensors, self.detections_a_step = (
+                SilhouetteSensors(scenario, site, self.clock),
+                present,
+            )
         else:
             self._sensors, clutter = _point_sensors(scenario, site)
             self.detections_a_step = clutter + len(site.names) * present
@@ -72,6 +81,9 @@ class World:
         with blame(self._source):
             return paths, self._sensors.observe(paths, steps, streams, progress)
 
+    def names_of(self, paths: Paths) -> Sequence[str]:
+        return self._names or [str(target) for target in range(len(paths.first))]
+
     def draw_paths(self, streams: Streams) -> Paths:
         if not isinstance(self._targets, RandomWalkers):
             return self._targets
@@ -86,5 +98,13 @@ def _point_sensors(scenario: Scenario, site: Site) -> tuple[PointSensors, float]
     with blame(f"{scenario.source}: sensing.clutter_density"):
         advice = "the density is per square metre"
         refuse_over(clutter.max(), MAX_CLUTTER_A_SCAN, "false detections a scan", advice)
-    sensors = PointSensors(site.views, sensing.measurement_noise, sensing.detection_rate, clutter)
+    placeless = [each.name for each in scenario.cameras if not (each.position or each.calibration)]
+    if sensing.occlusion and placeless:
+        raise InputError(
+            f"{scenario.source}: cameras.{placeless[0]}: has no position, which sensing.occlusion "
+            "needs to know who is behind whom; give it position = [x, y]"
+        )
+    occlusion = Occlusion(site.positions, sensing.occlusion) if sensing.occlusion else None
+    noise, rate = sensing.measurement_noise, sensing.detection_rate
+    sensors = PointSensors(site.views, noise, rate, clutter, occlusion)
     return sensors, float(clutter.sum())

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import simpy
 
-from camnet.sim.arrays import Floats, Ints, offsets_of
+from camnet.sim.arrays import Bools, Floats, Ints, offsets_of
+from camnet.sim.channel import Channel
 from camnet.sim.network import Network
-from camnet.sim.protocols import Keys, Tracker
+from camnet.sim.outages import TICK
+from camnet.sim.protocols import CENTRE, MESSAGES, NUMBERS, SILENT, Keys, Tracker, no_traffic
+from camnet.sim.roster import Roster
 from camnet.sim.sensing import Scans
-from camnet.sim.streams import Purpose, Streams
 from camnet.sim.targets import Starts
-
-BYTES_A_NUMBER = 8
 
 Process = Generator[simpy.Event, None, None]
 Progress = Callable[[int, int], None]
@@ -30,78 +30,102 @@ class Tracks(NamedTuple):
     """(rows, 7): x, y, vx, vy, var_x, cov_xy, var_y."""
     offsets: Ints
     """(steps + 1,): each step's first row."""
-    bytes_sent: int
-    late_messages: int
+    traffic: Ints
+    """(cameras, 4): see `protocols.MESSAGES`."""
+    awake: Bools
+    """(steps, nodes). A node that is down gives no estimates."""
+
+    def steps(self) -> Ints:
+        """Each row's step."""
+        return np.arange(len(self.awake)).repeat(np.diff(self.offsets))
+
+    def renumbered(self) -> "Tracks":
+        """With found tracks numbered from 0, in the order of their names."""
+        keys = self.keys.copy()
+        keys[:, 1] = np.unique(keys[:, 1], return_inverse=True)[1]
+        return self._replace(keys=keys)
 
 
 class Engine:
-    """One run of a tracker over scans that are captured every `step` seconds."""
+    """One run of a tracker over scans that are captured every step, from the time `start`."""
 
-    def __init__(self, tracker: Tracker, network: Network, step: float, seed: int) -> None:
-        self._tracker, self._network, self._step, self._seed = tracker, network, step, seed
+    def __init__(self, tracker: Tracker, network: Network, start: float, seed: int) -> None:
+        self._tracker, self._network, self._start, self._seed = tracker, network, start, seed
         self._clock = simpy.Environment()
-        self._random = Streams(seed).open(Purpose.NETWORK) if network.loss else None
-        self._numbers_sent = self._late_messages = 0
+        self._is_wired = tracker.nodes == (CENTRE,)
+        self._channel = None if network.is_perfect or self._is_wired else Channel(network, seed)
+        self._roster: Roster | None = None
+        self._traffic = no_traffic(len(network.group_sizes))
         self._keys: list[Keys] = []
 
     def run(self, scans: Scans, starts: Starts, progress: Progress | None = None) -> Tracks:
         """Play every step."""
-        members = self._network.roll_call(self._random)
-        if self._is_late(self._network.latency, self._step):
-            members = np.ones_like(members)
-        self._tracker.begin(members, self._seed)
+        network, tracker, steps = self._network, self._tracker, len(scans.offsets)
+        up = network.outages.cameras_up(self._start + network.step * np.arange(steps))
+        if self._channel and tracker.counts_members and not network.is_reliable:
+            self._roster = Roster(network)
+            self._roster.call_roll(self._channel, up[0], self._start)
+        tracker.begin(self._roster.members if self._roster else network.group_sizes, self._seed)
 
-        rows = len(self._tracker.nodes) * int((starts.last - starts.first + 1).sum())
-        values = np.empty((rows, 7))
-        self._clock.run(self._clock.process(self._captures(scans, starts, values, progress)))
+        self._values = np.empty((len(tracker.nodes) * starts.track_steps(), 7))
+        self._clock.run(self._clock.process(self._captures(scans, starts, up, progress)))
 
-        offsets = offsets_of([len(keys) for keys in self._keys])
-        sent = BYTES_A_NUMBER * self._numbers_sent
-        keys = np.concatenate(self._keys)
-        return Tracks(keys, values[: len(keys)], offsets, sent, self._late_messages)
+        traffic = self._channel.traffic if self._channel else self._traffic
+        if self._is_wired:  # each camera sends each scan straight to the centre
+            traffic[:, MESSAGES] = up.sum(axis=0)
+            traffic[:, NUMBERS] = 2 * np.diff(scans.offsets).sum(axis=0)
+        keys, offsets = np.concatenate(self._keys), offsets_of(list(map(len, self._keys)))
+        awake = np.ones((steps, 1), bool) if self._is_wired else up
+        return Tracks(keys, self._values[: len(keys)], offsets, traffic, awake)
 
     def _captures(
-        self, scans: Scans, starts: Starts, record: Floats, progress: Progress | None
+        self, scans: Scans, starts: Starts, up: Bools, progress: Progress | None
     ) -> Process:
-        tracker, clock = self._tracker, self._clock
+        tracker, clock, row = self._tracker, self._clock, 0
         starting, ending = _targets_by_step(starts.first), _targets_by_step(starts.last)
-        perfect = self._network.loss == 0 and self._network.latency == 0
-        row = 0
-        for step, offsets in enumerate(scans.offsets):
-            next_capture = clock.timeout(self._step)
+        some_sleep = not (self._is_wired or up.all())
+        for step, (offsets, working) in enumerate(zip(scans.offsets, up, strict=True)):
+            next_capture = clock.timeout(self._network.step)
             if step in starting:
                 tracker.start(starting[step], starts.states[starting[step]])
-            self._numbers_sent += tracker.observe(scans.points, offsets)
-            if perfect:
-                self._numbers_sent += tracker.exchange_perfectly()
-            else:
-                yield from self._rounds()
+            tracker.observe(scans.points, offsets, working)
+            if self._channel:
+                yield from self._rounds(self._channel, step, working)
+            elif tracker.rounds:
+                self._traffic += tracker.exchange_perfectly()
             keys, values = tracker.estimate()
+            if some_sleep:
+                keys, values = keys[working[keys[:, 0]]], values[working[keys[:, 0]]]
+            if (end := row + len(keys)) > len(self._values):  # births: the rows were not known
+                self._values.resize((end + end // 2, 7), refcheck=False)
             self._keys.append(keys)
-            record[row : row + len(keys)] = values
-            row += len(keys)
+            self._values[row:end], row = values, end
             if step in ending:
                 tracker.end(ending[step])
             if progress:
-                progress(step + 1, len(scans.offsets))
+                progress(step + 1, len(up))
             yield next_capture
 
-    def _rounds(self) -> Process:
-        """Rounds back to back, until one would end after the next capture. That one is late."""
-        latency = self._network.latency
-        for done in range(self._tracker.rounds):
-            heard = self._network.heard(self._random)
-            if self._is_late((done + 1) * latency, self._step):
-                self._late_messages += int(heard.sum())
-                self._numbers_sent += self._tracker.exchange(np.zeros_like(heard))
-                return
-            yield self._clock.timeout(latency)
-            self._numbers_sent += self._tracker.exchange(heard)
-
-    @staticmethod
-    def _is_late(arrival: float, deadline: float) -> bool:
-        """Arriving at the deadline is in time, even where rounding says a hair after it."""
-        return arrival > deadline * (1 + 1e-9)
+    def _rounds(self, channel: Channel, step: int, up: Bools) -> Process:
+        """Rounds back to back, until the tracker has had enough or the next capture is due."""
+        tracker, roster, length = self._tracker, self._roster, self._network.step
+        capture, spent = self._start + step * length, 0.0
+        for _ in range(tracker.rounds):
+            if (
+                spent > length - TICK
+                or (sizes := tracker.offer(channel.room(length - spent))) is None
+            ):
+                break
+            if roster:
+                sizes = np.where(sizes == SILENT, SILENT, sizes + roster.sizes)
+            heard, taken = channel.carry(sizes, up, capture + spent, length - spent)
+            spent += taken
+            yield self._clock.timeout(taken)
+            tracker.exchange(heard)
+            if roster:
+                roster.hear(heard)
+        if roster:
+            tracker.recount(roster.recount(up))
 
 
 def _targets_by_step(steps: Ints) -> dict[int, Ints]:

@@ -1,18 +1,17 @@
-"""The camera network: which links exist, and who hears whom in a round."""
+"""The camera network as designed: which links exist, and how well they carry messages."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import networkx as nx
 import numpy as np
 import shapely
 
-from camnet.sim.arrays import Bools, Floats, Ints
+from camnet.sim.arrays import Floats, Ints
+from camnet.sim.outages import Outages
 
 Topology = Literal["full", "range", "ring", "line", "overlap"]
-
-ROLL_CALL_PATIENCE = 100
-"""A roll call ends after this many rounds in which no node learns a name."""
 
 
 class Links(NamedTuple):
@@ -50,40 +49,42 @@ def graph_of(count: int, pairs: Sequence[Sequence[int]]) -> nx.Graph:
     return graph
 
 
-class Network:
-    """Links that each lose a message with chance `loss`, and deliver after `latency` seconds."""
+def hops_between(links: Links, nodes: int) -> Ints:
+    """(nodes, nodes): the fewest links from one node to another, or −1 if there is no way."""
+    from scipy.sparse import csgraph, csr_array
 
-    def __init__(self, graph: nx.Graph, loss: float = 0.0, latency: float = 0.0) -> None:
-        self.loss, self.latency = loss, latency
+    adjacency = csr_array((np.ones(len(links.sender)), links), (nodes, nodes))
+    hops = csgraph.shortest_path(adjacency, unweighted=True)
+    return np.where(np.isinf(hops), -1, hops).astype(np.int64, order="C")
+
+
+@dataclass(frozen=True)
+class Quality:
+    """As the keys of `[network]`."""
+
+    loss: float = 0.0
+    burst: float = 0.0
+    latency: float = 0.0
+    jitter: float = 0.0
+    bandwidth: float | None = None
+    deadline: float | None = None
+
+
+class Network:
+    """A graph of cameras, the quality of its links, and when parts of it are down."""
+
+    def __init__(self, graph: nx.Graph, quality: Quality, outages: Outages, step: float) -> None:
+        self.quality, self.outages, self.step = quality, outages, step
         receiver, sender = np.array(np.nonzero(nx.to_numpy_array(graph, range(len(graph)), bool)))
         self.links = Links(sender.copy(), receiver.copy())
-        self._group_sizes = np.empty(len(graph), np.int64)
+        self.group_sizes = np.empty(len(graph), np.int64)
+        """For each node, how many nodes the designed links join it to, itself included."""
         for group in nx.connected_components(graph):
-            self._group_sizes[list(group)] = len(group)
+            self.group_sizes[list(group)] = len(group)
 
-    def heard(self, random: np.random.Generator | None) -> Bools:
-        """Which links deliver in one round. Only a network with loss needs `random`."""
-        count = len(self.links.sender)
-        return np.ones(count, bool) if random is None else random.random(count) >= self.loss
-
-    def roll_call(self, random: np.random.Generator | None) -> Ints:
-        """How many nodes each node knows to take part, itself included.
-
-        Before the first step, nodes repeat every name that they have heard, over the real links.
-        Without loss each name reaches exactly its connected group, so the flood is not played out.
-        """
-        if random is None:
-            return self._group_sizes
-        known = [1 << node for node in range(len(self._group_sizes))]
-        sender, receiver = self.links
-        quiet = 0
-        while quiet < ROLL_CALL_PATIENCE and _counts(known) != self._group_sizes.tolist():
-            heard, said = self.heard(random), known.copy()
-            for source, sink in zip(sender[heard].tolist(), receiver[heard].tolist(), strict=True):
-                known[sink] |= said[source]
-            quiet = quiet + 1 if known == said else 0
-        return np.array(_counts(known))
-
-
-def _counts(name_sets: list[int]) -> list[int]:
-    return [names.bit_count() for names in name_sets]
+        in_time = quality.latency <= min(step, quality.deadline or step)
+        unsure = quality.loss or quality.jitter or quality.bandwidth or outages.listed
+        self.is_reliable = in_time and not unsure
+        """Whether every link is sure to carry at least one message a step."""
+        self.is_perfect = self.is_reliable and not (quality.latency or quality.deadline)
+        """Whether every message arrives at once."""

@@ -16,6 +16,15 @@ CENTRE = "centre"
 
 Keys = NDArray[np.int32]
 
+SILENT = -1
+"""In place of a message's size, for a node that sends none."""
+MESSAGES, NUMBERS, LOST, LATE = range(4)
+"""Traffic has a row a camera: what it sent, and the messages to it that were lost or late."""
+
+
+def no_traffic(cameras: int) -> Ints:
+    return np.zeros((cameras, 4), np.int64)
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -26,6 +35,8 @@ class Setup:
     """Where each camera reports targets."""
     pool: Views | None
     """If only one camera reports each target, the one view that theirs add up to."""
+    area: Views
+    """The ground that targets can be on, as one view."""
     links: Links
     step: float
     process_noise: Floats
@@ -40,6 +51,12 @@ class Setup:
     pd: float | str
     gate: float
     rounds: int
+    joint: bool
+    """Whether tracks compete for detections, in trackers that leave the choice."""
+    births: bool
+    birth_rate: float
+    """New targets a step, in one camera's view."""
+    confined: bool
     options: Mapping[str, Any]
 
 
@@ -56,12 +73,14 @@ class Tracker(Protocol):
     """All of a tracker's nodes at once.
 
     After `begin`, each step is: `start` for new tracks, `observe`, the rounds, `estimate`, and
-    `end` for finished tracks. The calls that communicate return how many numbers were sent.
+    `end` for finished tracks. A round is `offer` and then `exchange`.
     """
 
     nodes: tuple[str, ...]
     rounds: int
     """How many rounds it wants in a step."""
+    counts_members: bool
+    """Whether its nodes need to know how many take part. Names then ride on their messages."""
 
     def begin(self, members: Ints, seed: int) -> None:
         """Forget any earlier run. `members[i]` is how many nodes node i knows to take part."""
@@ -69,17 +88,29 @@ class Tracker(Protocol):
     def start(self, targets: Ints, means: Floats) -> None:
         """Give every node these tracks, with means (targets, 4) as their priors at this step."""
 
-    def observe(self, points: Floats, offsets: Ints) -> int:
-        """Take this step's scans: camera c's is points[offsets[c] : offsets[c + 1]]."""
+    def observe(self, points: Floats, offsets: Ints, up: Bools) -> None:
+        """Take this step's scans: camera c's is points[offsets[c] : offsets[c + 1]].
 
-    def exchange(self, heard: Bools) -> int:
-        """One round: every node sends, and merges what reached it over the links in `heard`."""
+        A camera that is not `up` has made none, and takes no part in this step.
+        """
 
-    def exchange_perfectly(self) -> int:
-        """All `rounds` rounds with nothing lost, which a tracker may fold into one operation."""
+    def offer(self, room: float) -> Ints | None:
+        """How many numbers each node now sends, or SILENT; None if no more rounds are needed.
+
+        A message of more than `room` numbers is likely to be late.
+        """
+
+    def exchange(self, heard: Bools) -> None:
+        """Each node merges the offers that reached it, over the links in `heard`."""
+
+    def exchange_perfectly(self) -> Ints:
+        """All the rounds with nothing lost, which a tracker may fold. Returns their traffic."""
+
+    def recount(self, members: Ints) -> None:
+        """What the nodes have learnt in this step's rounds, on links that can fail."""
 
     def estimate(self) -> Estimates:
-        """Conclude this step, and predict the next."""
+        """Conclude this step, and predict the next. Rows are in order of node."""
 
     def end(self, targets: Ints) -> None:
         """Drop these tracks."""

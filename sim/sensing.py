@@ -11,6 +11,7 @@ import numpy as np
 from camnet.sim.arrays import Bools, Floats, Ints, offsets_of
 from camnet.sim.compiled import kernel
 from camnet.sim.geometry import Views, contains, triangle_areas
+from camnet.sim.occlusion import Occlusion
 from camnet.sim.streams import Purpose, Streams
 from camnet.sim.targets import Paths
 
@@ -57,9 +58,14 @@ class PointSensors:
     """Cameras that report points on the ground."""
 
     def __init__(
-        self, views: Views, noise: Sequence[float], detection_rate: float, clutter_a_scan: Floats
+        self,
+        views: Views,
+        noise: Sequence[float],
+        detection_rate: float,
+        clutter_a_scan: Floats,
+        occlusion: Occlusion | None = None,
     ) -> None:
-        self._views = views
+        self._views, self._occlusion = views, occlusion
         self._spread = np.sqrt(np.array(noise, float))
         self._clutter_a_scan: list[float] = clutter_a_scan.tolist()
         self._area_before = np.append(0, triangle_areas(views.triangles).cumsum())
@@ -82,6 +88,12 @@ class PointSensors:
             streams.open(Purpose.DETECTION, camera).standard_normal(out=normal[begin:end])
             random = streams.open(Purpose.CLUTTER, camera)
             uniform.append(random.random((random.poisson(self._clutter_a_scan[camera] * steps), 4)))
+
+        if self._occlusion:
+            step_of = paths.labels()[0]
+            for camera, seen in enumerate(np.split(np.arange(len(rows)), row_offsets[1:-1])):
+                places = step_of[rows[seen]], paths.states[rows[seen], :2]
+                normal[seen[self._occlusion.hides(camera, *places)], 2] = np.inf
 
         real, real_scan, target = detect(
             paths, rows, row_offsets, normal, self._spread, self._threshold

@@ -20,6 +20,7 @@ class Purpose(IntEnum):
     SUN = 7
     MOUNT = 8
     MASK = 9
+    ARRIVAL = 10
 
 
 class Streams:

@@ -40,12 +40,21 @@ class Starts(NamedTuple):
     first: Ints
     last: Ints
 
+    def track_steps(self) -> int:
+        """The steps that the tracks live for, added up."""
+        return int((self.last - self.first).sum()) + len(self.first)
+
+
+NO_STARTS = Starts(np.empty((0, 4)), np.empty(0, np.int64), np.empty(0, np.int64))
+
 
 @dataclass(frozen=True)
 class RandomWalkers:
-    """Targets that start anywhere in the area and move at nearly constant velocity."""
+    """Targets that start in the area or enter it, and move at nearly constant velocity."""
 
     count: int
+    arrivals: float
+    """A second."""
     speed: float
     process_noise: tuple[float, float, float, float]
     boundary: Literal["turn", "redraw", "leave"]
@@ -53,29 +62,57 @@ class RandomWalkers:
     step: float
     steps: int
 
+    def expected_states(self) -> int:
+        """Roughly the rows of a draw."""
+        stay = self.steps / 2
+        if self.boundary == "leave" and self.speed:
+            stay = min(stay, math.dist(self.bounds[:2], self.bounds[2:]) / self.speed / self.step)
+        return int((self.count + self.arrivals * self.step * max(stay, 1)) * self.steps)
+
     def draw(self, streams: Streams) -> Paths:
         """One path a target, each from its own stream."""
+        first = np.zeros(self.count, np.int64)
+        if self.arrivals:
+            coming = streams.open(Purpose.ARRIVAL).poisson(
+                self.arrivals * self.step, self.steps - 1
+            )
+            first = np.append(first, np.arange(1, self.steps).repeat(coming))
         spread = np.sqrt(np.array(self.process_noise) * self.step)
         paths = [
-            self._path(streams.open(Purpose.PATH, target), spread) for target in range(self.count)
+            self._path(streams.open(Purpose.PATH, target), spread, step)
+            for target, step in enumerate(first.tolist())
         ]
-        return Paths(
-            np.concatenate([np.empty((0, 4)), *paths]),
-            offsets_of([len(path) for path in paths]),
-            np.zeros(self.count, np.int64),
-        )
+        lengths = [len(path) for path in paths]
+        return Paths(np.concatenate([np.empty((0, 4)), *paths]), offsets_of(lengths), first)
 
-    def _path(self, random: np.random.Generator, spread: Floats) -> Floats:
-        turn = self.boundary == "turn"
+    def _path(self, random: np.random.Generator, spread: Floats, first: int) -> Floats:
+        steps, turn = self.steps - first, self.boundary == "turn"
         for _ in range(MAX_REDRAWS):
-            start, path = random.random(3), random.standard_normal((self.steps, 4))
-            inside = walk(path, start, spread, self.speed, self.step, self.bounds, turn)
-            if inside == self.steps or self.boundary == "leave":
+            start = self._entrance(random) if first else random.random(3)
+            motion = start, spread, self.speed, self.step, self.bounds, turn
+            if self.boundary == "leave":  # most stay briefly, so draws are made as needed
+                draws, inside = np.empty((0, 4)), 0
+                while inside == len(draws) < steps:
+                    more = random.standard_normal((min(64 + inside, steps - inside), 4))
+                    draws = np.concatenate([draws, more])
+                    inside = walk(path := draws.copy(), *motion)
                 return path[:inside]
+            if walk(path := random.standard_normal((steps, 4)), *motion) == steps:
+                return path
         raise InputError(
-            f"targets.boundary: none of {MAX_REDRAWS} paths stayed in the area for {self.steps} "
+            f"targets.boundary: none of {MAX_REDRAWS} paths stayed in the area for {steps} "
             'steps, so "redraw" cannot work here; use boundary = "turn"'
         )
+
+    def _entrance(self, random: np.random.Generator) -> Floats:
+        """A start for `walk`, anywhere on the edge. Its direction is that of an even inflow."""
+        x0, y0, x1, y1 = self.bounds
+        axis, side, along, slant = random.random(4)
+        across, inwards = (1e-9, 0.0) if side < 0.5 else (1 - 1e-9, 0.5)
+        turns = inwards + math.asin(2 * slant - 1) / (2 * math.pi)
+        if axis * (x1 - x0 + y1 - y0) < y1 - y0:
+            return np.array([across, along, turns])
+        return np.array([along, across, turns + 0.25])
 
 
 @kernel

@@ -1,8 +1,9 @@
 """Runs one instance of a user's `Node` a camera on the engine, and keeps them apart."""
 
 import copy
+import math
 from collections.abc import Mapping
-from numbers import Number
+from numbers import Integral, Number
 from types import MappingProxyType
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from camnet.sim.arrays import Bools, Floats, Ints
 from camnet.sim.errors import InputError
-from camnet.sim.protocols import Estimates, Setup
+from camnet.sim.protocols import MESSAGES, NUMBERS, SILENT, Estimates, Setup, no_traffic
 from camnet.sim.streams import Purpose, Streams
 from camnet.trackers.beliefs import motion_matrices
 from camnet.trackers.consensus import step_size
@@ -21,17 +22,20 @@ from camnet.trackers.pd.model import pd_model
 class NodeAdapter:
     """The engine's `Tracker` protocol, for a `Node` class."""
 
+    counts_members = True
+
     def __init__(self, node_class: type[Node], setup: Setup) -> None:
         self.nodes, self.rounds = setup.cameras, setup.rounds
         self._class, self._setup = node_class, setup
         self._pd_model = pd_model(setup.views, setup.pd, setup.detection_rate)
-        self._speakers = set(setup.links.sender.tolist())
+        self._speakers = np.isin(np.arange(len(self.nodes)), setup.links.sender)
 
     def begin(self, members: Ints, seed: int) -> None:
         self._instances = [
             self._class(self._node_setup(camera, count, seed), **copy.deepcopy(self._setup.options))
             for camera, count in enumerate(members.tolist())
         ]
+        self._members = members
         self._live: set[int] = set()
         self._prediction_due = False
 
@@ -42,6 +46,7 @@ class NodeAdapter:
             name=self.nodes[camera],
             neighbours=tuple(self.nodes[other] for other in links.sender[links.receiver == camera]),
             members=members,
+            members_heard=members,
             epsilon=step_size(links),
             rounds=setup.rounds,
             step=setup.step,
@@ -52,6 +57,7 @@ class NodeAdapter:
             clutter_density=float(setup.clutter_density[camera]),
             detection_rate=setup.detection_rate,
             gate=setup.gate,
+            births=setup.births,
             random=Streams(seed).open(Purpose.NODE, camera),
             _pd_model=self._pd_model,
             _camera=camera,
@@ -70,36 +76,63 @@ class NodeAdapter:
             for node in self._instances:
                 node.start(target, mean.copy(), np.diag(self._setup.initial_covariance))
 
-    def observe(self, points: Floats, offsets: Ints) -> int:
+    def observe(self, points: Floats, offsets: Ints, up: Bools) -> None:
         self._predict_if_due()
-        for camera, node in enumerate(self._instances):
+        self._awake = {camera: self._instances[camera] for camera in up.nonzero()[0].tolist()}
+        for camera, node in self._awake.items():
             node.observe(points[offsets[camera] : offsets[camera + 1]].copy())
-        return 0
 
-    def exchange(self, heard: Bools) -> int:
-        sent = [_on_the_wire(node.send()) for node in self._instances]
-        inboxes: list[dict[str, Any]] = [{} for _ in self._instances]
+    def offer(self, room: float) -> Ints:
+        sizes, self._sent = np.full(len(self.nodes), SILENT), {}
+        for camera, node in self._awake.items():
+            if (message := node.send()) is not None:
+                self._sent[camera], sizes[camera] = _on_the_wire(message)
+        return sizes
+
+    def exchange(self, heard: Bools) -> None:
+        inboxes: dict[int, dict[str, Any]] = {camera: {} for camera in self._awake}
         senders, receivers = (ends[heard].tolist() for ends in self._setup.links)
         for sender, receiver in zip(senders, receivers, strict=True):
-            if (message := sent[sender][0]) is not None:
-                inboxes[receiver][self.nodes[sender]] = message
-        for node, inbox in zip(self._instances, inboxes, strict=True):
-            node.receive(inbox)
-        return sum(sent[speaker][1] for speaker in self._speakers)
+            if sender in self._sent:
+                inboxes[receiver][self.nodes[sender]] = self._sent[sender]
+        for camera, node in self._awake.items():
+            node.receive(inboxes[camera])
 
-    def exchange_perfectly(self) -> int:
-        everyone = np.ones(len(self._setup.links.sender), bool)
-        return sum(self.exchange(everyone) for _ in range(self.rounds))
+    def exchange_perfectly(self) -> Ints:
+        everyone, traffic = (
+            np.ones(len(self._setup.links.sender), bool),
+            no_traffic(len(self.nodes)),
+        )
+        for _ in range(self.rounds):
+            sizes = self.offer(math.inf)
+            speaking = self._speakers & (sizes != SILENT)
+            traffic[:, MESSAGES] += speaking
+            traffic[:, NUMBERS] += speaking * sizes
+            self.exchange(everyone)
+        return traffic
+
+    def recount(self, members: Ints) -> None:
+        self._members = members
 
     def estimate(self) -> Estimates:
         keys, values = [], []
-        for camera, node in enumerate(self._instances):
+        for camera, node in self._awake.items():
+            node.setup.members_heard = int(self._members[camera])
             tracks = node.estimate()
-            for target in sorted(self._live):
+            node.setup.members = node.setup.members_heard
+            for target in self._found(tracks) if self._setup.births else sorted(self._live):
                 keys.append((camera, target))
                 values.append(self._row(tracks, target))
         self._prediction_due = True
         return Estimates(np.array(keys, np.int32).reshape(-1, 2), np.reshape(values, (-1, 7)))
+
+    def _found(self, tracks: Mapping[int, Gaussian]) -> list[int]:
+        if not all(isinstance(name, Integral) and 0 <= name < 2**31 for name in tracks):
+            raise InputError(
+                f"{self._class.__name__}.estimate() must name its tracks by whole numbers, "
+                "from 0 to 2,147,483,647"
+            )
+        return sorted(tracks)
 
     def _row(self, tracks: Mapping[int, Gaussian], target: int) -> Floats:
         try:

@@ -49,8 +49,8 @@ def apply(A: Mat, v: Vec) -> Vec:
 
 
 @inline
-def outer(v: Vec) -> Mat:
-    return v[0] * v[0], v[0] * v[1], v[0] * v[1], v[1] * v[1]
+def outer(u: Vec, v: Vec) -> Mat:
+    return u[0] * v[0], u[0] * v[1], u[1] * v[0], u[1] * v[1]
 
 
 @inline
@@ -110,6 +110,12 @@ def is_positive(S: Mat) -> bool:
 def padded(S: Mat, source: Mat) -> Mat:
     """S, kept positive despite the rounding error in working it out from `source`."""
     return S[0] + ROUNDING * source[0], S[1], S[1], S[3] + ROUNDING * source[3]
+
+
+@inline
+def add_blocks(M: Blocks, t: float, N: Blocks) -> Blocks:
+    """M + t N"""
+    return add(M[0], scale(t, N[0])), add(M[1], scale(t, N[1])), add(M[2], scale(t, N[2]))
 
 
 @inline

@@ -43,13 +43,18 @@ class SensorModel(NamedTuple):
 BareSensorModel = tuple[Any, ...]
 
 
+def gate_size(probability: float) -> float:
+    """The squared Mahalanobis distance that holds this share of true detections."""
+    return -2 * math.log1p(-probability) if probability < 1 else math.inf
+
+
 def sensor_model(setup: Setup, pooled: bool = False) -> BareSensorModel:
     """The model, in the form that is quickest to pass to a kernel. There, `named` restores it.
 
     With `pooled`, its only camera is the setup's pool, if there is one.
     """
     noise_x, noise_y = setup.measurement_noise.tolist()
-    gate = -2 * math.log1p(-setup.gate) if setup.gate < 1 else math.inf
+    gate = gate_size(setup.gate)
     pd = pd_model((pooled and setup.pool) or setup.views, setup.pd, setup.detection_rate)
     return bare(SensorModel(pd, setup.clutter_density, noise_x, noise_y, setup.gate, gate))
 
@@ -64,13 +69,22 @@ def named(model: BareSensorModel) -> SensorModel:
 
 @inline
 def associate(
-    sensor: SensorModel, camera: int, points: Floats, first: int, stop: int, position: Vec, A: Mat
+    sensor: SensorModel,
+    camera: int,
+    points: Floats,
+    first: int,
+    stop: int,
+    position: Vec,
+    A: Mat,
+    joint: Floats,
+    track: int,
 ) -> tuple[bool, Vec, Mat]:
     """Weigh points[first:stop] against a predicted position with covariance A.
 
     With S = A + R and residuals dₙ, a gated detection weighs P_D N(dₙ; 0, S) and "none of them"
-    weighs λ (1 − P_D P_G). Normalised, these are βₙ and β₀. Returns whether the scan says anything,
-    the mean residual y = Σ βₙ dₙ, and the position's covariance afterwards. With K = A S⁻¹, that is
+    weighs λ (1 − P_D P_G). Normalised, these are βₙ and β₀. If `joint` has rows, this track's holds
+    the weights instead, with "none" last. Returns whether the scan says anything, the mean residual
+    y = Σ βₙ dₙ, and the position's covariance afterwards. With K = A S⁻¹, that is
 
         β₀ A + (1 − β₀) K R + K (Σ βₙ dₙ dₙᵀ − y yᵀ) Kᵀ.
 
@@ -87,27 +101,38 @@ def associate(
     y = (0.0, 0.0)
     if first == stop or nearest > sensor.gate:
         return False, y, A  # whatever P_D is, so it is not computed
-    pd = pd_at(sensor.pd, camera, position, S)
-    if pd == 0:
-        return False, y, A
+    none = joint[track, stop - first] if len(joint) else _none(sensor, camera, position, S, nearest)
 
-    # Weights are relative to the nearest detection's, so that they cannot all underflow.
-    none = sensor.clutter_density[camera] * (1 - pd * sensor.gate_probability) / pd
-    if none > 0:
-        none = min(none * 2 * math.pi * math.sqrt(determinant(S)) * math.exp(nearest / 2), 1e150)
     some, scatter = 0.0, diagonal(0.0, 0.0)
     for point in range(first, stop):
         d = minus((points[point, 0], points[point, 1]), position)
         distance = dot(d, apply(precision, d))
-        weight = math.exp((nearest - distance) / 2) if distance <= sensor.gate else 0.0
-        if weight > 0:
+        if len(joint):
+            weight = joint[track, point - first]
+        else:
+            weight = math.exp((nearest - distance) / 2) if distance <= sensor.gate else 0.0
+        if weight > 0 and none < math.inf:
             # Welford's update of a weighted mean and scatter, begun with "none" at d = 0.
             share, deviation = weight / (none + some + weight), minus(d, y)
             y = along(y, share, deviation)
-            scatter = add(scatter, scale((none + some) * share, outer(deviation)))
+            scatter = add(scatter, scale((none + some) * share, outer(deviation, deviation)))
             some += weight
+    if some == 0:
+        return False, y, A
 
     K = multiply(A, precision)
     after = add(add(scale(none, A), scale(some, multiply(K, R))), sandwich(K, scatter))
     after = scale(1 / (none + some), after)
     return True, y, padded(after, after)
+
+
+@inline
+def _none(sensor: SensorModel, camera: int, position: Vec, S: Mat, nearest: float) -> float:
+    """The weight of "none" over the nearest detection's, so that weights cannot all underflow."""
+    pd = pd_at(sensor.pd, camera, position, S)
+    if pd == 0:
+        return math.inf
+    none = sensor.clutter_density[camera] * (1 - pd * sensor.gate_probability) / pd
+    if none > 0:
+        none = min(none * 2 * math.pi * math.sqrt(determinant(S)) * math.exp(nearest / 2), 1e150)
+    return float(none)

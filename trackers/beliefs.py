@@ -7,18 +7,27 @@ from camnet.sim.compiled import inline
 from camnet.sim.protocols import Estimates, Setup
 from camnet.trackers.algebra import (
     Blocks,
+    Mat,
     State,
+    Vec,
     add,
     along,
+    apply,
     diagonal,
+    load_blocks,
+    load_state,
+    multiply,
+    plus,
+    sandwich,
     scale,
+    split,
     store_blocks,
     store_state,
     transpose,
 )
 
-COVARIANCE = 4
-"""A belief is a row of 14 numbers: the mean, and from this index the covariance."""
+BELIEF, COVARIANCE = 14, 4
+"""A belief is a row of BELIEF numbers: the mean, and from the index COVARIANCE the covariance."""
 
 
 class GaussianTracks:
@@ -26,17 +35,15 @@ class GaussianTracks:
 
     def __init__(self, setup: Setup, nodes: tuple[str, ...]) -> None:
         self.nodes = nodes
-        self._motion = np.append(setup.process_noise, setup.step)
-        self._new_belief = np.zeros(14)
-        self._new_belief[[4, 6, 11, 13]] = setup.initial_covariance
+        self._motion, self._new_belief = motion_of(setup), belief_at_start(setup)
 
     def begin(self, members: Ints, seed: int) -> None:
         self._targets = np.empty(0, np.int64)
-        self._beliefs = np.empty((len(self.nodes), 0, 14))
+        self._beliefs = np.empty((len(self.nodes), 0, BELIEF))
         self._make_room()
 
     def start(self, targets: Ints, means: Floats) -> None:
-        new = np.empty((len(self.nodes), len(targets), 14))
+        new = np.empty((len(self.nodes), len(targets), BELIEF))
         new[:] = self._new_belief
         new[:, :, :COVARIANCE] = means
         self._targets = np.concatenate([self._targets, targets])
@@ -64,20 +71,52 @@ def motion_matrices(setup: Setup) -> tuple[Floats, Floats]:
     return np.eye(4) + setup.step * np.eye(4, k=2), np.diag(setup.process_noise)
 
 
-@inline
-def report_and_predict(
-    x: State, P: Blocks, motion: Floats, estimate: Floats, belief: Floats
-) -> None:
-    """Write (x, P) into `estimate`, and x⁻ = F x, P⁻ = F P Fᵀ + Q into `belief`.
+def motion_of(setup: Setup) -> Floats:
+    """The motion model as kernels take it: Q's diagonal and then the step."""
+    return np.append(setup.process_noise, setup.step)
 
-    `motion` is Q's diagonal and then the step.
+
+def belief_at_start(setup: Setup) -> Floats:
+    """A belief with the covariance of a start, and a mean of 0."""
+    belief = np.zeros(BELIEF)
+    belief[[4, 6, 11, 13]] = setup.initial_covariance
+    return belief
+
+
+@inline
+def load(belief: Floats) -> tuple[State, Blocks]:
+    return load_state(belief), load_blocks(belief, COVARIANCE)
+
+
+@inline
+def store(belief: Floats, x: State, P: Blocks) -> None:
+    store_state(belief, x)
+    store_blocks(belief, COVARIANCE, P)
+
+
+@inline
+def with_position(x: State, P: Blocks, move: Vec, A: Mat) -> tuple[State, Blocks]:
+    """A belief after news of its position alone, which moves it and leaves it with covariance A.
+
+    The velocity given the position stays as it was, so it follows through its regression Γ.
     """
-    A, B, D = P
+    gamma, residual = split(P)
+    P = A, multiply(A, transpose(gamma)), add(residual, sandwich(gamma, A))
+    return (plus(x[0], move), plus(x[1], apply(gamma, move))), P
+
+
+@inline
+def report(estimate: Floats, x: State, A: Mat) -> None:
     store_state(estimate, x)
     estimate[4], estimate[5], estimate[6] = A[0], A[1], A[3]
 
+
+@inline
+def predict(belief: Floats, x: State, P: Blocks, motion: Floats) -> None:
+    """Write x⁻ = F x and P⁻ = F P Fᵀ + Q into `belief`."""
+    A, B, D = P
     dt = motion[4]
     moved = add(B, scale(dt, D))
     A = add(add(A, scale(dt, add(moved, transpose(B)))), diagonal(motion[0], motion[1]))
-    store_state(belief, (along(x[0], dt, x[1]), x[1]))
-    store_blocks(belief, COVARIANCE, (A, moved, add(D, diagonal(motion[2], motion[3]))))
+    D = add(D, diagonal(motion[2], motion[3]))
+    store(belief, (along(x[0], dt, x[1]), x[1]), (A, moved, D))

@@ -1,35 +1,34 @@
 """The centralised baseline: one PDA filter that is sent every camera's scan."""
 
+import numpy as np
+
 from camnet.sim.arrays import Bools, Floats, Ints
-from camnet.sim.compiled import lean_kernel
-from camnet.sim.protocols import CENTRE, Estimates, Setup
-from camnet.trackers.algebra import (
-    add,
-    apply,
-    diagonal,
-    inverse,
-    load_blocks,
-    load_state,
-    multiply,
-    plus,
-    sandwich,
-    split,
-    transpose,
-)
+from camnet.sim.compiled import kernel, lean_kernel
+from camnet.sim.protocols import CENTRE, Estimates, Setup, no_traffic
+from camnet.trackers.algebra import add, apply, diagonal, inverse, multiply
 from camnet.trackers.association import BareSensorModel, associate, named, sensor_model
-from camnet.trackers.beliefs import COVARIANCE, GaussianTracks, report_and_predict
+from camnet.trackers.beliefs import GaussianTracks, load, predict, report, store, with_position
+from camnet.trackers.joint import compete
 
 
 class Centralised:
     """The part of a tracker that has one node, and so no use for rounds."""
 
+    nodes: tuple[str, ...] = (CENTRE,)
     rounds = 0
+    counts_members = False
 
-    def exchange(self, heard: Bools) -> int:
-        return 0
+    def offer(self, room: float) -> None:
+        return None
 
-    def exchange_perfectly(self) -> int:
-        return 0
+    def exchange(self, heard: Bools) -> None:
+        pass
+
+    def exchange_perfectly(self) -> Ints:
+        return no_traffic(1)
+
+    def recount(self, members: Ints) -> None:
+        pass
 
 
 class Central(Centralised, GaussianTracks):
@@ -37,46 +36,58 @@ class Central(Centralised, GaussianTracks):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup, (CENTRE,))
-        self._sensor = sensor_model(setup, pooled=True)
+        self._sensor, self._joint = sensor_model(setup, pooled=True), setup.joint
         self._pooled = setup.pool is not None
 
-    def observe(self, points: Floats, offsets: Ints) -> int:
+    def observe(self, points: Floats, offsets: Ints, up: Bools) -> None:
         offsets = offsets[[0, -1]] if self._pooled else offsets
-        update(self._beliefs, self._sensor, points, offsets, self._motion, self._estimates.values)
-        return 2 * int(offsets[-1] - offsets[0])
+        beliefs, estimates = self._beliefs[0], self._estimates.values
+        advance(beliefs, self._sensor, self._joint, points, offsets, self._motion, estimates)
 
     def estimate(self) -> Estimates:
         return self._estimates
 
 
-@lean_kernel
-def update(
+@kernel
+def advance(
     beliefs: Floats,
     model: BareSensorModel,
+    is_joint: bool,
     points: Floats,
     offsets: Ints,
     motion: Floats,
     estimates: Floats,
 ) -> None:
-    """One PDA update a camera, and then one prediction.
+    """One update a camera, and then one prediction."""
+    joint = np.empty((0, 0))
+    for camera in range(len(offsets) - 1):
+        first, stop = offsets[camera], offsets[camera + 1]
+        if is_joint:
+            joint = compete(beliefs, model, camera, points[first:stop])
+        _update(beliefs, model, camera, points, first, stop, joint)
+    for track in range(len(beliefs)):
+        x, P = load(beliefs[track])
+        report(estimates[track], x, P[0])
+        predict(beliefs[track], x, P, motion)
 
-    Scans measure only position, so they leave the velocity given the position as it was. The
-    updates work on the position alone, and the velocity follows through its regression Γ.
-    """
+
+@lean_kernel
+def _update(
+    beliefs: Floats,
+    model: BareSensorModel,
+    camera: int,
+    points: Floats,
+    first: int,
+    stop: int,
+    joint: Floats,
+) -> None:
     sensor = named(model)
     R = diagonal(sensor.noise_x, sensor.noise_y)
-    for track in range(beliefs.shape[1]):
-        belief = beliefs[0, track]
-        (position, velocity), P = load_state(belief), load_blocks(belief, COVARIANCE)
-        gamma, residual = split(P)
-        A = P[0]
-        for camera in range(len(offsets) - 1):
-            informed, y, after = associate(
-                sensor, camera, points, offsets[camera], offsets[camera + 1], position, A
-            )
-            if informed:
-                move = apply(multiply(A, inverse(add(A, R))), y)
-                position, velocity = plus(position, move), plus(velocity, apply(gamma, move))
-                A = after
-        P = A, multiply(A, transpose(gamma)), add(residual, sandwich(gamma, A))
-        report_and_predict((position, velocity), P, motion, estimates[track], belief)
+    for track in range(len(beliefs)):
+        x, P = load(beliefs[track])
+        informed, y, after = associate(
+            sensor, camera, points, first, stop, x[0], P[0], joint, track
+        )
+        if informed:
+            x, P = with_position(x, P, apply(multiply(P[0], inverse(add(P[0], R))), y), after)
+            store(beliefs[track], x, P)

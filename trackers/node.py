@@ -14,14 +14,16 @@ Gaussian = tuple[Floats, Floats]
 """A mean (4,) and a covariance (4, 4), over x, y, vx, vy."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class NodeSetup:
-    """All that one node knows when it is switched on. The arrays are its own copies."""
+    """All that one node knows, apart from its scans and messages. The arrays are its own copies."""
 
     name: str
     neighbours: tuple[str, ...]
     members: int
-    """How many nodes it knows to take part, itself included: MTIC's N."""
+    """How many nodes it knew to take part when the step began, itself included: MTIC's N."""
+    members_heard: int
+    """In `estimate`, how many it knows of after the step's rounds. It is the next `members`."""
     epsilon: float
     """A consensus step that is safe on this graph."""
     rounds: int
@@ -34,6 +36,8 @@ class NodeSetup:
     detection_rate: float
     gate: float
     """P_G"""
+    births: bool
+    """Whether it is to find targets by itself, and so gets no `start` or `end`."""
     random: np.random.Generator
     """Its own stream of the run's seed."""
     _pd_model: PdModel = field(repr=False)
@@ -52,7 +56,11 @@ class Node:
     one Gaussian a target in `self.tracks`, and send nothing.
 
     Keyword parameters that a subclass adds to `__init__` come from `[tracker.options]`.
+    While its camera is down, a node is only told to `start`, `end` and `predict`.
     """
+
+    finds_targets = False
+    """Whether it can work with `tracker.births`, naming its tracks by whole numbers."""
 
     def __init__(self, setup: NodeSetup) -> None:
         self.setup = setup

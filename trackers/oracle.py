@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from camnet.sim.arrays import Floats, Ints
-from camnet.sim.protocols import CENTRE, Estimates, Setup
+from camnet.sim.arrays import Bools, Floats, Ints
+from camnet.sim.protocols import Estimates, Setup
 from camnet.trackers.beliefs import motion_matrices
 from camnet.trackers.central import Centralised
 
@@ -11,7 +11,6 @@ from camnet.trackers.central import Centralised
 class Oracle(Centralised):
     """A Kalman filter told the true association. Simulation only."""
 
-    nodes: tuple[str, ...] = (CENTRE,)
     origins: Ints
     """Each detection's true target. It is set before every run."""
 
@@ -30,12 +29,11 @@ class Oracle(Centralised):
             kalman.F, kalman.Q = motion_matrices(self._setup)
             kalman.H, kalman.R = np.eye(2, 4), np.diag(self._setup.measurement_noise)
 
-    def observe(self, points: Floats, offsets: Ints) -> int:
+    def observe(self, points: Floats, offsets: Ints, up: Bools) -> None:
         step = slice(offsets[0], offsets[-1])
         for point, target in zip(points[step], self.origins[step].tolist(), strict=True):
             if target in self._filters:
                 self._filters[target].update(point)
-        return points[step].size
 
     def estimate(self) -> Estimates:
         keys, values = [], []

@@ -18,11 +18,19 @@ from camnet.sim.errors import InputError, suggest
 from camnet.sim.protocols import Setup, Tracker
 from camnet.trackers.adapter import NodeAdapter
 from camnet.trackers.central import Central
+from camnet.trackers.mixture.tracker import Mixture
 from camnet.trackers.mtic import Mtic
+from camnet.trackers.nearest import Nearest
 from camnet.trackers.node import Node
 from camnet.trackers.oracle import Oracle
 
-BUILT_IN: dict[str, type] = {"mtic": Mtic, "central": Central, "oracle": Oracle}
+BUILT_IN: dict[str, type] = {
+    "mtic": Mtic,
+    "mixture": Mixture,
+    "central": Central,
+    "nearest": Nearest,
+    "oracle": Oracle,
+}
 
 PLUGIN_MODULE = "camnet_plugin_"
 
@@ -104,6 +112,11 @@ def find(kind: str) -> type:
 def summary(kind: str) -> str:
     """The first line of a tracker's docstring."""
     return (find(kind).__doc__ or "").strip().partition("\n")[0]
+
+
+def finds_targets(tracker_class: type) -> bool:
+    """Whether a tracker can work with no starts."""
+    return bool(getattr(tracker_class, "finds_targets", False))
 
 
 def check_options(tracker_class: type, options: Mapping[str, Any]) -> None:

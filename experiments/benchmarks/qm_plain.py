@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from scipy import ndimage, special
 
 from camnet.sim.arrays import Bools, Floats, Ints
@@ -18,7 +19,7 @@ from camnet.trackers.qm.detector import Settings
 
 
 @kernel
-def integral_image(mask: Mask, sums: Ints) -> None:
+def integral_image(mask: Mask, sums: NDArray[np.int32]) -> None:
     for v in range(mask.shape[0]):
         running = 0
         for u in range(mask.shape[1]):
@@ -27,7 +28,7 @@ def integral_image(mask: Mask, sums: Ints) -> None:
 
 
 @kernel
-def responses(sums: Ints, boxes: Floats, pixels: Ints, seen: Bools) -> Floats:
+def responses(sums: NDArray[np.int32], boxes: Floats, pixels: Ints, seen: Bools) -> Floats:
     """Equations 9 to 13 for every cell that is seen; 1 for the others.
 
     A column that the box's edge or the ridge cuts counts by the parts that it is cut into.

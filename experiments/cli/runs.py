@@ -66,7 +66,10 @@ def track(
         Path, option(metavar="FILE", help="A table of time,camera,x,y, or MOTChallenge boxes.")
     ],
     starts: Annotated[
-        Path | None, option(metavar="FILE", help="Where tracks begin: time,target,x,y.")
+        Path | None,
+        option(
+            metavar="FILE", help="Where tracks begin: time,target,x,y. By default they are found."
+        ),
     ] = None,
     truth: Annotated[
         Path | None, option(metavar="FILE", help="To score against: time,target,x,y.")
@@ -116,5 +119,7 @@ def _finish(
             if animate:
                 plots.animate(result, place / "animation.gif")
                 pictures.append(place / "animation.gif")
+    if result.scenario.tracker.births and not scenario.tracker.births:
+        say(f"With no --starts, {result.summary['tracker']} found the targets by itself (births).")
     show_metrics(f"{scenario.name}: {result.summary['tracker']}", result.summary)
     say(f"Results are in {folder.path}; see {', '.join(file.name for file in pictures)}.")

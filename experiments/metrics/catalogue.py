@@ -26,7 +26,14 @@ TRACKING = {
     "nees": Metric("median NEES", is_median=True),
     "disagreement": Metric("disagreement", "m"),
     "bytes_sent": Metric("bytes sent"),
+    "messages_sent": Metric("messages sent"),
     "late_messages": Metric("late messages"),
+}
+IDENTITY = {
+    "gospa": Metric("GOSPA", "m"),
+    "mota": Metric("MOTA", bounds=(-math.inf, 1)),
+    "idf1": Metric("IDF1", bounds=(0, 1)),
+    "id_switches": Metric("identity switches"),
 }
 DETECTION = {
     "mdr": Metric("missed detection rate", bounds=(0, 1)),
@@ -39,13 +46,14 @@ DETECTION = {
     "mask_bytes": Metric("bytes of masks"),
     "masks_left_out": Metric("masks left out"),
 }
-OCCASIONAL = [DETECTION]
+OCCASIONAL = [IDENTITY, DETECTION]
 """Groups that only some runs have."""
-METRICS = TRACKING | DETECTION
+METRICS = TRACKING | IDENTITY | DETECTION
 
 
 def headline(available: Container[str]) -> list[str]:
     """What to show first. Lost tracks dominate the mean error, so it never stands alone."""
-    return [
-        name for name in ("mean_error", "median_error", "lost_rate", "moda") if name in available
-    ]
+    first = ["mean_error", "median_error", "lost_rate"]
+    if "mota" in available:
+        first = ["mota", "idf1", "gospa"]
+    return [name for name in [*first, "moda"] if name in available]

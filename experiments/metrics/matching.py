@@ -8,6 +8,7 @@ import numpy as np
 
 from camnet.scenarios.limits import MAX_PAIRS_A_FRAME, refuse_over
 from camnet.sim.arrays import Bools, Floats, Ints
+from camnet.sim.assignment import assign
 
 
 class Sightings(NamedTuple):
@@ -30,15 +31,6 @@ def by_frame(truth: Sightings, estimates: Sightings) -> Iterator[tuple[Ints, Int
         refuse_over(len(real) * len(found), MAX_PAIRS_A_FRAME, "pairs in one frame", advice)
         gaps = truth.points[real, None] - estimates.points[found]
         yield real, found, np.hypot(gaps[..., 0], gaps[..., 1])
-
-
-def assign(gains: Floats) -> tuple[Ints, Ints]:
-    """The pairs of the assignment with the largest total gain. A gain of 0 is no pair."""
-    from scipy.optimize import linear_sum_assignment
-
-    rows, columns = linear_sum_assignment(gains, maximize=True)
-    real = gains[rows, columns] > 0
-    return rows[real], columns[real]
 
 
 def match(truth: Sightings, estimates: Sightings, radius: float) -> Ints:

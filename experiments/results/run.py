@@ -20,6 +20,7 @@ from camnet.scenarios.readers.recordings import STATE, Recording
 from camnet.scenarios.schema import FORMAT, Scenario
 from camnet.scenarios.writing import to_toml
 from camnet.sim.arrays import Floats, Ints
+from camnet.sim.channel import BYTES_A_NUMBER
 from camnet.sim.errors import InputError
 from camnet.sim.sensing import CLUTTER
 
@@ -29,9 +30,10 @@ TABLES = {
     "starts": ("time", "target", *STATE, "end"),
     "truth": ("time", "target", *STATE),
     "errors": ("time", "target", "error"),
+    "traffic": ("node", "messages_sent", "bytes_sent", "lost", "late"),
     "pedestrians": ("frame", "x", "y", "likelihood"),
 }
-ALWAYS = ("tracks", "detections", "starts")
+ALWAYS = ("tracks", "detections", "starts", "traffic")
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Result:
     tracks: pd.DataFrame = field(repr=False)
     detections: pd.DataFrame = field(repr=False)
     starts: pd.DataFrame = field(repr=False)
+    traffic: pd.DataFrame = field(repr=False)
+    """What each camera sent, and how many of the messages to it were lost or late."""
     truth: pd.DataFrame | None = field(default=None, repr=False)
     errors: pd.DataFrame | None = field(default=None, repr=False)
     """Each target's position error at each time, averaged over the nodes."""
@@ -96,11 +100,13 @@ def read_result(path: str | Path) -> Result:
         file = folder / _file_name(manifest.kind, name)
         if name in ALWAYS or file.name in manifest.files:
             tables[name] = read_csv(file, ("node", "camera", "target"), columns)
-    if _are_numbers(tables["starts"]["target"]):
-        for table in tables.values():
-            if "target" in table:
-                table["target"] = table["target"].astype(np.int64)
-    return Result(manifest.kind, load(folder / "scenario.toml"), read_summary(folder), **tables)
+    scenario = load(folder / "scenario.toml")
+    named = tables.get("truth", tables["starts"]) if scenario.tracker.births else tables["starts"]
+    numbered = _are_numbers(named["target"].unique())
+    for name, table in tables.items():
+        if "target" in table and (numbered or (name == "tracks" and scenario.tracker.births)):
+            table["target"] = table["target"].astype(np.int64)
+    return Result(manifest.kind, scenario, read_summary(folder), **tables)
 
 
 def _file_name(kind: str, table: str) -> str:
@@ -117,11 +123,15 @@ def result_of(trial: Trial, recording: Recording, outcome: Outcome) -> Result:
         columns = [column for column in TABLES[name] if column not in ("time", "node", "target")]
         frame = pd.DataFrame(values, columns=columns, copy=False)
         frame.insert(0, "time", times(steps))
-        frame.insert(1, "target", _labels(targets, recording.targets))
+        is_found = name == "tracks" and scenario.tracker.births
+        frame.insert(
+            1,
+            "target",
+            targets.astype(np.int64) if is_found else _labels(targets, recording.targets),
+        )
         return frame
 
-    steps = np.arange(recording.clock.steps).repeat(np.diff(tracks.offsets))
-    estimates = table("tracks", steps, tracks.keys[:, 1], tracks.values)  # type: ignore[arg-type]
+    estimates = table("tracks", tracks.steps(), tracks.keys[:, 1], tracks.values)  # type: ignore[arg-type]
     estimates.insert(1, "node", pd.Categorical.from_codes(tracks.keys[:, 0], trial.tracker.nodes))
 
     steps, cameras = recording.scans.labels()
@@ -133,6 +143,10 @@ def result_of(trial: Trial, recording: Recording, outcome: Outcome) -> Result:
 
     states, first, last = recording.starts
     starts = table("starts", first, np.arange(len(first)), np.column_stack([states, times(last)]))
+
+    counts = tracks.traffic * [1, BYTES_A_NUMBER, 1, 1]
+    traffic = pd.DataFrame(counts, columns=TABLES["traffic"][1:])
+    traffic.insert(0, "node", pd.Categorical(trial.plan.setup.cameras, trial.plan.setup.cameras))
 
     scored = {}
     if recording.truth is not None and outcome.errors is not None:
@@ -156,7 +170,7 @@ def result_of(trial: Trial, recording: Recording, outcome: Outcome) -> Result:
     about = {"name": scenario.name, "seed": scenario.seed, "tracker": scenario.tracker.kind}
     summary = about | with_nulls(outcome.metrics)
     kind = "track" if recording.origins is None else "run"
-    return Result(kind, scenario, summary, estimates, detections, starts, **scored)
+    return Result(kind, scenario, summary, estimates, detections, starts, traffic, **scored)
 
 
 def _labels(targets: Ints, names: Sequence[str]) -> Any:

@@ -75,7 +75,9 @@ class Study:
             groups[key] = site, Group(World(scenario, site), {})
         site, group = groups[key]
         plan = group.plans[index] = make_plan(scenario, site)
-        plan.check_size(group.world.true_states, group.world.detections_a_step)
+        plan.check_size(
+            group.world.true_states, group.world.detections_a_step, group.world.clock.steps
+        )
         if is_new and scenario.targets.boundary == "redraw":  # only trying shows if it can work
             group.world.draw_paths(Streams(seed_of_run(self.seed, 0)))
 

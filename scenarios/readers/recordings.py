@@ -14,7 +14,7 @@ from camnet.scenarios.schema import MAX_STEPS
 from camnet.sim.arrays import Floats, Ints, offsets_of
 from camnet.sim.errors import InputError, blame, suggest
 from camnet.sim.sensing import Imagery, Scans, group_by_scan
-from camnet.sim.targets import Paths, Starts
+from camnet.sim.targets import NO_STARTS, Paths, Starts
 
 STATE = ("x", "y", "vx", "vy")
 
@@ -42,7 +42,7 @@ class Recording:
     scans: Scans
     starts: Starts
     targets: Sequence[str]
-    """Each target's name."""
+    """Each target's name: those of the starts, or with no starts those of the truth."""
     truth: Paths | None = None
     origins: Ints | None = None
     """Each detection's true target, where it was simulated."""
@@ -50,26 +50,31 @@ class Recording:
 
 
 def read_recording(
-    sources: Sources, detections: str | Path, starts: str | Path, truth: str | Path | None
+    sources: Sources, detections: str | Path, starts: str | Path | None, truth: str | Path | None
 ) -> Recording:
     """Read the input of `track`. Its steps span the detections and starts, never the truth."""
     assert sources.site is not None and sources.step is not None
     seen, cameras = sources.detections(detections), sources.site.names
-    begun = _read_targets(sources, starts, "end")
-    if "frame" in begun.numbers:
-        begun = _first_rows(begun)
-    times = np.concatenate([seen.numbers["time"], begun.numbers["time"], _column(begun, "end")])
-    with blame(f"{detections} and {starts}"):
+    times = seen.numbers["time"]
+    if starts is not None:
+        begun = _read_targets(sources, starts, "end")
+        if "frame" in begun.numbers:
+            begun = _first_rows(begun)
+        times = np.concatenate([times, begun.numbers["time"], _column(begun, "end")])
+    elif not len(times):
+        raise InputError(f"{detections}: has no detections, so there is nothing to track")
+    with blame(detections if starts is None else f"{detections} and {starts}"):
         clock = _clock_over(times[~np.isnan(times)], sources.step)
         refuse_over(clock.steps * len(cameras), MAX_ROWS, "scans", "split the recording")
-    target, names = _number_targets(begun)
-    return Recording(
-        clock,
-        _scans(seen, cameras, clock),
-        _starts(begun, target, names, clock),
-        names,
-        None if truth is None else _truth(_read_targets(sources, truth), names, clock),
-    )
+
+    real = None if truth is None else _read_targets(sources, truth)
+    if starts is None:
+        begins, names = NO_STARTS, [] if real is None else number_targets(real)[1]
+    else:
+        target, names = number_targets(begun)
+        begins = _starts(begun, target, names, clock)
+    paths = None if real is None else _truth(real, names, clock)
+    return Recording(clock, _scans(seen, cameras, clock), begins, names, paths)
 
 
 def read_paths(
@@ -81,7 +86,7 @@ def read_paths(
     times = table.numbers["time"]
     with blame(path):
         clock = Clock(float(times.min()), step, steps) if steps else _clock_over(times, step)
-    target, names = _number_targets(table)
+    target, names = number_targets(table)
     states = np.column_stack([_column(table, name) for name in STATE])
     spans = []
     for rows in rows_by(target, times):
@@ -137,7 +142,7 @@ def _plain_name(text: str) -> str:
     return re.sub(r"^(-?\d+)[.,]0*$", r"\1", text.strip())
 
 
-def _number_targets(table: Table) -> tuple[Ints, list[str]]:
+def number_targets(table: Table) -> tuple[Ints, list[str]]:
     """Each row's target as an index, and the names, in an order that the rows' does not affect."""
     codes, texts = table.texts["target"]
     plain = [_plain_name(text) for text in texts]
@@ -201,8 +206,8 @@ def _truth(table: Table, names: list[str], clock: Clock) -> Paths:
     target[(step < 0) | (step >= clock.steps)] = -1
     if (target < 0).all():
         raise InputError(
-            f"{table.path}: no row is of a started target at a tracked time; "
-            "the truth must use the same target names and clock as the starts"
+            f"{table.path}: no row is of a tracked target at a tracked time; the truth must use "
+            "the same clock as the detections, and the same target names as any starts"
         )
     groups = [rows for rows in rows_by(target, times) if target[rows[0]] >= 0]
     first, lengths = np.zeros((2, len(names)), np.int64)

@@ -41,15 +41,15 @@ def owens_t(h: float, a: float) -> float:
 
 
 @inline
-def _is_near(start: Vec, end: Vec) -> bool:
-    """Whether a segment comes within FAR of the origin."""
+def is_near(start: Vec, end: Vec, far: float) -> bool:
+    """Whether a segment comes within `far` of the origin."""
     edge = minus(end, start)
     nearest = along(start, min(max(-dot(start, edge) / max(dot(edge, edge), 1e-300), 0), 1), edge)
-    return dot(nearest, nearest) < FAR**2
+    return dot(nearest, nearest) < far**2
 
 
 @inline
-def _wedge_mass(start: Vec, end: Vec) -> float:
+def wedge_mass(start: Vec, end: Vec, far: float) -> float:
     """The standard Gaussian's mass in the triangle of the origin and an edge, signed by its turn.
 
     With h the distance to the edge's line, and t the position along it from the foot of the
@@ -60,7 +60,7 @@ def _wedge_mass(start: Vec, end: Vec) -> float:
     if turn == 0:
         return 0.0
     mass = math.atan2(abs(turn), dot(start, end)) / (2 * math.pi)
-    if _is_near(start, end):
+    if is_near(start, end, far):
         h = abs(turn) / math.sqrt(dot(edge, edge))
         mass -= owens_t(h, dot(end, edge) / abs(turn)) - owens_t(h, dot(start, edge) / abs(turn))
     return mass if turn > 0 else -mass
@@ -73,12 +73,12 @@ def exact_mass(views: Views, camera: int, mean: Vec, S: Mat) -> float:
     first, stop = views.offsets[camera, 0], views.offsets[camera + 1, 0]
     for edge in range(first, stop):
         start = whiten(white, mean, edges[edge, 0], edges[edge, 1])
-        if _is_near(start, whiten(white, mean, edges[edge, 2], edges[edge, 3])):
+        if is_near(start, whiten(white, mean, edges[edge, 2], edges[edge, 3]), FAR):
             break
     else:
         return 1.0 if contains(views, camera, mean[0], mean[1]) else 0.0
     mass = 0.0
     for edge in range(first, stop):
         start = whiten(white, mean, edges[edge, 0], edges[edge, 1])
-        mass += _wedge_mass(start, whiten(white, mean, edges[edge, 2], edges[edge, 3]))
+        mass += wedge_mass(start, whiten(white, mean, edges[edge, 2], edges[edge, 3]), FAR)
     return min(max(mass, 0.0), 1.0)

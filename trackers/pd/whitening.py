@@ -14,5 +14,12 @@ def whitener(S: Mat) -> Mat:
 
 
 @inline
+def colourer(S: Mat) -> Mat:
+    """L, which undoes the whitening."""
+    first = math.sqrt(S[0])
+    return first, 0.0, S[1] / first, math.sqrt(determinant(S) / S[0])
+
+
+@inline
 def whiten(white: Mat, mean: Vec, x: float, y: float) -> Vec:
     return apply(white, minus((x, y), mean))

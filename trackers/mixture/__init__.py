@@ -1,0 +1,1 @@
+"""The mixture tracker: several hypotheses a target, from detections that nodes relay."""

@@ -1,0 +1,129 @@
+"""A node's hypotheses about all its tracks, and how they are kept few.
+
+They are rows of one array, track after track. A row is a belief and then the columns below.
+"""
+
+import numpy as np
+
+from camnet.sim.arrays import Floats, Ints
+from camnet.sim.compiled import inline, kernel, lean_kernel
+from camnet.trackers.algebra import (
+    Blocks,
+    State,
+    add,
+    add_blocks,
+    along,
+    apply,
+    determinant,
+    dot,
+    inverse,
+    minus,
+    outer,
+)
+from camnet.trackers.beliefs import BELIEF, load, store
+
+WEIGHT, NAME, RATE, WIDTH = range(BELIEF, BELIEF + 4)
+"""A track's weights add up to the probability that it exists. RATE is its detection rate."""
+
+MOST = 16
+"""Hypotheses a track."""
+SLIGHT = 1e-4
+"""A hypothesis with less than this share of its track's weight is dropped."""
+ALIKE, LIKE_SIZED = 1.0, 4.0
+"""Hypotheses merge within this squared distance, if their ellipses' areas are within this ratio."""
+
+
+@kernel
+def track_offsets(hypotheses: Floats) -> Ints:
+    """Each track's first row, and the number of rows."""
+    offsets, tracks = np.empty(len(hypotheses) + 1, np.int64), 0
+    for row in range(len(hypotheses)):
+        if row == 0 or hypotheses[row, NAME] != hypotheses[row - 1, NAME]:
+            offsets[tracks] = row
+            tracks += 1
+    offsets[tracks] = len(hypotheses)
+    return offsets[: tracks + 1]
+
+
+@inline
+def existence(track: Floats) -> float:
+    total = 0.0
+    for row in range(len(track)):
+        total += track[row, WEIGHT]
+    return total
+
+
+@inline
+def copy_row(source: Floats, destination: Floats) -> None:
+    for column in range(WIDTH):
+        destination[column] = source[column]
+
+
+@inline
+def absorb(hypothesis: Floats, weight: float, x: State, P: Blocks) -> None:
+    """Add a weighted Gaussian to a hypothesis, keeping the pair's mean and covariance."""
+    hypothesis[WEIGHT] += weight
+    share = weight / hypothesis[WEIGHT]
+    if share < 1:
+        mine, M = load(hypothesis)
+        d, e = minus(x[0], mine[0]), minus(x[1], mine[1])
+        x = along(mine[0], share, d), along(mine[1], share, e)
+        P = add_blocks(add_blocks(M, -share, M), share, P)
+        P = add_blocks(P, share * (1 - share), (outer(d, d), outer(d, e), outer(e, e)))
+    store(hypothesis, x, P)
+
+
+@lean_kernel
+def thin(hypotheses: Floats, crowded: int, unlikely: float) -> int:
+    """Merge and prune each track of more than `crowded` hypotheses, and drop unlikely tracks.
+
+    The rest move to the top, and their number is returned.
+    """
+    kept = stop = 0
+    while stop < len(hypotheses):
+        first = stop
+        while stop < len(hypotheses) and hypotheses[stop, NAME] == hypotheses[first, NAME]:
+            stop += 1
+        track = hypotheses[first:stop]
+        total = existence(track)
+        if total >= unlikely:
+            if len(track) > crowded:
+                track = track[: _merge(track, total)]
+            factor = total / existence(track)
+            for row in range(len(track)):
+                track[row, WEIGHT] *= factor
+                copy_row(track[row], hypotheses[kept + row])
+            kept += len(track)
+    return kept
+
+
+@inline
+def _merge(track: Floats, total: float) -> int:
+    """The heaviest hypothesis left takes in those like it, until there are enough."""
+    for leader in range(min(len(track), MOST)):
+        heaviest = leader
+        for row in range(leader + 1, len(track)):
+            if track[row, WEIGHT] > track[heaviest, WEIGHT]:
+                heaviest = row
+        if track[heaviest, WEIGHT] < SLIGHT * total:
+            return leader
+        for column in range(WIDTH):
+            held = track[leader, column]
+            track[leader, column], track[heaviest, column] = track[heaviest, column], held
+        mine, M = load(track[leader])
+        for row in range(leader + 1, len(track)):
+            x, P = load(track[row])
+            if track[row, WEIGHT] > 0 and _are_alike(mine, M, x, P):
+                absorb(track[leader], track[row, WEIGHT], x, P)
+                track[row, WEIGHT] = 0.0
+    return min(len(track), MOST)
+
+
+@inline
+def _are_alike(x: State, P: Blocks, y: State, Q: Blocks) -> bool:
+    """A narrow hypothesis is never like a wide one, which would swallow what it knows."""
+    if not LIKE_SIZED**-2 <= determinant(P[0]) / determinant(Q[0]) <= LIKE_SIZED**2:
+        return False
+    d, e = minus(x[0], y[0]), minus(x[1], y[1])
+    distance = dot(d, apply(inverse(add(P[0], Q[0])), d))
+    return distance + dot(e, apply(inverse(add(P[2], Q[2])), e)) <= ALIKE

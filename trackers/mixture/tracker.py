@@ -1,0 +1,115 @@
+"""The mixture tracker on the network. A node's estimate follows from the scans it has heard."""
+
+from collections import deque
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from camnet.sim.arrays import Bools, Floats, Ints
+from camnet.sim.protocols import SILENT, Estimates, Setup
+from camnet.trackers.mixture.filter import NOTHING, Capture, Filter, State
+from camnet.trackers.mixture.hypotheses import RATE
+from camnet.trackers.mixture.relay import WINDOW, Relay
+
+COMPARING_STEPS = 8
+"""How often neighbours compare their settled states."""
+
+
+class Mixture:
+    """Several hypotheses a target, from relayed detections. It can find targets by itself.
+
+    A node keeps its state after each of the last WINDOW steps, and works through them again when
+    a scan comes late. The state before those is settled. Where nodes' settled states differ, after
+    a long outage, the one that rests on more scans spreads, so that identities agree again.
+    """
+
+    counts_members = False
+    finds_targets = True
+
+    def __init__(self, setup: Setup) -> None:
+        self.nodes, self.rounds = setup.cameras, setup.rounds
+        self._links, self._filter = setup.links, Filter(setup)
+        self._relay = Relay(setup.links, len(self.nodes))
+
+    def begin(self, members: Ints, seed: int) -> None:
+        self._relay.begin()
+        self._captures: deque[Capture] = deque(maxlen=WINDOW)
+        self._states = [[NOTHING] for _ in self.nodes]
+        """For each node its settled state, and then the later ones."""
+        self._known: WeakValueDictionary[tuple[State, bytes], State] = WeakValueDictionary()
+        self._started: Floats | None = None
+        self._ended: Ints | None = None
+        self._step, self._up = -1, np.ones(len(self.nodes), bool)
+        self._giving = np.zeros(len(self.nodes), bool)
+
+    def start(self, targets: Ints, means: Floats) -> None:
+        self._started = self._filter.hypotheses_for(targets, means)
+
+    def end(self, targets: Ints) -> None:
+        self._ended = targets
+
+    def observe(self, points: Floats, offsets: Ints, up: Bools) -> None:
+        first, stop = offsets[0], offsets[-1]
+        scans = points[first:stop], np.arange(first, stop), offsets - first
+        self._captures.append(Capture(*scans, self._ended, self._started))
+        self._relay.capture(offsets, up)
+        self._step, self._started, self._ended = self._step + 1, None, None
+        self._was_up, self._up, self._is_first_round = self._up, up, True
+
+    def offer(self, room: float) -> Ints | None:
+        """Scans and requests. Now and then the merit of the settled state, or that state itself."""
+        self._comparing = self._up & (self._is_first_round and self._step >= WINDOW)
+        if self._step % COMPARING_STEPS:
+            self._comparing &= ~self._was_up
+        self._is_first_round = False
+        sizes = self._relay.offer(room - self._comparing.any())
+        if self._comparing.any() or self._giving.any():
+            sizes = np.maximum(sizes, 0) + self._comparing
+            gifts = np.array([1 + RATE * len(states[0].prior) for states in self._states])
+            self._giving &= self._up & (sizes + gifts <= room)
+            sizes += self._giving * gifts
+            sizes[sizes == 0] = SILENT
+        return sizes if sizes.max() > 0 else None
+
+    def exchange(self, heard: Bools) -> None:
+        self._relay.exchange(heard)
+        if not (self._comparing.any() or self._giving.any()):
+            return
+        settled = [states[0] for states in self._states]
+        merits = np.array([state.merit for state in settled])
+        sender, receiver = (ends[heard] for ends in self._links)
+        offered = self._giving[sender] & (merits[sender] > merits[receiver])
+        self._giving = np.zeros(len(self.nodes), bool)
+        self._giving[receiver[self._comparing[sender] & (merits[sender] < merits[receiver])]] = True
+        for giver, node in zip(sender[offered].tolist(), receiver[offered].tolist(), strict=True):
+            if settled[giver].merit > self._states[node][0].merit:
+                self._states[node][0], self._giving[node] = settled[giver], True
+                self._relay.news[node] |= 1 << (WINDOW - 1)
+
+    def exchange_perfectly(self) -> Ints:
+        return self._relay.exchange_perfectly(self.rounds)
+
+    def recount(self, members: Ints) -> None:
+        pass
+
+    def estimate(self) -> Estimates:
+        news, latest = self._relay.news.tolist(), []
+        heard = [(self._relay.held >> age & 1) == 1 for age in range(max(news).bit_length())]
+        for node, states in enumerate(self._states):
+            depth = news[node].bit_length()
+            del states[len(states) - depth + 1 :]
+            for age in reversed(range(depth)):
+                key = states[-1], heard[age][node].tobytes()
+                if (state := self._known.get(key)) is None:
+                    state = self._filter.after(
+                        states[-1], self._captures[-1 - age], heard[age][node]
+                    )
+                    self._known[key] = state
+                states.append(state)
+            del states[:-WINDOW]
+            latest.append(states[-1])
+        targets = np.concatenate([state.targets for state in latest])
+        keys = np.empty((len(targets), 2), np.int32)
+        keys[:, 0] = np.arange(len(latest)).repeat([len(state.targets) for state in latest])
+        keys[:, 1] = targets
+        return Estimates(keys, np.concatenate([state.estimates for state in latest]))

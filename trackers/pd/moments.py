@@ -1,0 +1,71 @@
+"""The mass, mean and spread of the part of a Gaussian that lies inside a polygon."""
+
+import math
+
+from camnet.sim.arrays import Floats
+from camnet.sim.compiled import inline, lean_kernel
+from camnet.trackers.algebra import (
+    Mat,
+    Vec,
+    add,
+    along,
+    cross,
+    diagonal,
+    dot,
+    minus,
+    outer,
+    scale,
+    subtract,
+)
+from camnet.trackers.pd.exact import is_near, wedge_mass
+from camnet.trackers.pd.whitening import whiten, whitener
+
+NEAR = 4.5
+"""An edge further than this, in standard deviations, cuts off under 4e-6 of the mass."""
+
+
+@lean_kernel
+def moments(edges: Floats, mean: Vec, A: Mat) -> tuple[float, Vec, Mat]:
+    """m = ∫ φ, M₁ = ∫ z φ and M₂ = ∫ z zᵀ φ over the polygon, where z is N(mean, A) whitened.
+
+    As ∇φ = −z φ, the divergence theorem turns them into sums over the edges:
+
+        M₁ = −Σ E n   and   M₂ = m I − Σ (h E n + F u) nᵀ.
+
+    An edge is z = h n + t u, with n its outward normal. E = ∫ φ dt and F = ∫ t φ dt.
+    """
+    white, inside, is_cut = whitener(A), False, False
+    for edge in range(len(edges)):
+        start, end = _ends(edges[edge], white, mean)
+        is_cut |= is_near(start, end, NEAR)
+        inside ^= ((start[1] > 0) != (end[1] > 0)) & (
+            (cross(start, end) > 0) == (end[1] > start[1])
+        )
+    mass, first, second = 0.0, (0.0, 0.0), diagonal(0.0, 0.0)
+    if not is_cut:
+        return inside * 1.0, first, diagonal(inside * 1.0, inside * 1.0)
+
+    for edge in range(len(edges)):
+        start, end = _ends(edges[edge], white, mean)
+        mass += wedge_mass(start, end, NEAR)
+        if is_near(start, end, NEAR) and start != end:
+            u = minus(end, start)
+            u = along((0.0, 0.0), 1 / math.sqrt(dot(u, u)), u)
+            n = u[1], -u[0]
+            h, t1, t2 = dot(start, n), dot(start, u), dot(end, u)
+            E = _density(h) * (math.erf(t2 / math.sqrt(2)) - math.erf(t1 / math.sqrt(2))) / 2
+            F = _density(h) * (_density(t1) - _density(t2))
+            first = along(first, -E, n)
+            second = add(second, add(scale(h * E, outer(n, n)), scale(F, outer(u, n))))
+    mass, skew = min(max(mass, 0.0), 1.0), (second[1] + second[2]) / 2
+    return mass, first, subtract(diagonal(mass, mass), (second[0], skew, skew, second[3]))
+
+
+@inline
+def _ends(edge: Floats, white: Mat, mean: Vec) -> tuple[Vec, Vec]:
+    return whiten(white, mean, edge[0], edge[1]), whiten(white, mean, edge[2], edge[3])
+
+
+@inline
+def _density(t: float) -> float:
+    return math.exp(-t * t / 2) / math.sqrt(2 * math.pi)
