@@ -6,7 +6,7 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/camnet sweep demo
 
-test: .venv/installed-test
+test: .venv/installed-test .venv/trackeval
 	$(BIN)/pytest
 
 lint: .venv/installed-lint
@@ -27,4 +27,9 @@ benchmark: .venv/installed-benchmark
 
 .venv/installed-%: .venv/installed
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@
+
+# TrackEval's metrics need none of its requirements, and its OpenCV would overwrite the headless one.
+.venv/trackeval: .venv/installed-test
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps trackeval==1.3.0
 	@touch $@

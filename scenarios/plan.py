@@ -112,6 +112,7 @@ def make_plan(scenario: Scenario, site: Site) -> Plan:
         births=tracker.births,
         birth_rate=tracker.birth_rate * scenario.time.step,
         confined=tracker.confined,
+        calibrates=tracker.calibrate,
         options=tracker.options,
     )
     return Plan(scenario, network, setup, tracker_class)

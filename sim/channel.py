@@ -55,7 +55,15 @@ class Channel:
         delays = self._random.exponential(quality.jitter, len(heard) if quality.jitter else 0)
         spare = wait - quality.latency + TICK
         _deliver(
-            sender, receiver, sizes, self._seconds_a_number, delays, spare, heard, self.traffic
+            sender,
+            receiver,
+            sizes,
+            self._seconds_a_number,
+            delays,
+            wait,
+            spare,
+            heard,
+            self.traffic,
         )
         return heard, wait
 
@@ -85,15 +93,19 @@ def _deliver(
     sizes: Ints,
     seconds_a_number: float,
     delays: Floats,
+    wait: float,
     spare: float,
     heard: Bools,
     traffic: Ints,
 ) -> None:
-    """Clear from `heard` the links that were silent or too slow, and add the round to `traffic`."""
+    """Clear from `heard` the links that were silent or too slow, and add the round to `traffic`.
+
+    Of a message that is too long for the round, only the part that was sent counts.
+    """
     for node in range(len(sizes)):
         if sizes[node] != SILENT:
             traffic[node, MESSAGES] += 1
-            traffic[node, NUMBERS] += sizes[node]
+            traffic[node, NUMBERS] += int(min(sizes[node], (wait + TICK) / seconds_a_number))
     for link in range(len(sender)):
         size = sizes[sender[link]]
         if size == SILENT:

@@ -8,8 +8,8 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
-from camnet.sim.arrays import Floats, Ints, offsets_of
-from camnet.sim.compiled import inline
+from camnet.sim.arrays import Bools, Floats, Ints, offsets_of
+from camnet.sim.compiled import inline, kernel
 from camnet.sim.errors import InputError
 
 
@@ -71,16 +71,30 @@ def _triangles(shape: shapely.Geometry) -> Floats:
 
 @inline
 def contains(views: Views, camera: int, x: float, y: float) -> bool:
-    """Whether a camera sees a point: a ray from it crosses the outline an odd number of times."""
-    edges = views.edges
+    """Whether a camera sees a point."""
+    return encloses(views.edges[views.offsets[camera, 0] : views.offsets[camera + 1, 0]], x, y)
+
+
+@inline
+def encloses(edges: Floats, x: float, y: float) -> bool:
+    """Whether a ray from a point crosses an outline an odd number of times."""
     inside = False
-    for edge in range(views.offsets[camera, 0], views.offsets[camera + 1, 0]):
+    for edge in range(len(edges)):
         x0, y0, x1, y1 = edges[edge, 0], edges[edge, 1], edges[edge, 2], edges[edge, 3]
         side = (x1 - x0) * (y - y0) - (y1 - y0) * (x - x0)
         if side == 0 and (x - x0) * (x - x1) + (y - y0) * (y - y1) <= 0:
             return True  # the outline itself is in view
         inside ^= ((y0 > y) != (y1 > y)) & ((side > 0) == (y1 > y0))
     return inside
+
+
+@kernel
+def in_view(views: Views, camera: int, states: Floats) -> Bools:
+    """Whether a camera sees each row, which begins with x and y."""
+    seen = np.empty(len(states), np.bool_)
+    for row in range(len(states)):
+        seen[row] = contains(views, camera, states[row, 0], states[row, 1])
+    return seen
 
 
 def triangle_areas(triangles: Floats) -> Floats:

@@ -57,6 +57,7 @@ class Setup:
     birth_rate: float
     """New targets a step, in one camera's view."""
     confined: bool
+    calibrates: bool
     options: Mapping[str, Any]
 
 

@@ -30,10 +30,10 @@ def test_central_equals_stone_soups_pda():
     assert_close(play(plan, recording).reshape(-1, 7), theirs, 1e-6)
 
 
-@pytest.mark.parametrize("kind", ["mtic", "central", "oracle"])
+@pytest.mark.parametrize("kind", ["mtic", "central", "oracle", "nearest", "mixture"])
 def test_one_target_without_clutter_is_a_kalman_filter(kind):
     """Several cameras report at one time, and there is one prediction for them all."""
-    tracker = {"kind": kind, "gate": 1, "rounds": 300, "pd": 1}
+    tracker = {"kind": kind, "gate": 1, "rounds": 300, "pd": 1, "calibrate": False}
     plan, recording = prepare(
         ring8(targets__count=1, sensing__clutter_density=0, tracker=tracker), 3
     )
@@ -50,10 +50,13 @@ def test_one_target_without_clutter_is_a_kalman_filter(kind):
         assert_close(node, expected, 1e-6)
 
 
-@pytest.mark.parametrize("loss", [0, 0.3])
-def test_mtic_as_one_node_equals_the_batched_one(loss):
+OUTAGES = [{"camera": "c1", "start": 2, "end": 4}, {"cut": ["c4", "c5"], "start": 3}]
+
+
+@pytest.mark.parametrize("faults", [{}, {"loss": 0.3}, {"outages": OUTAGES}])
+def test_mtic_as_one_node_equals_the_batched_one(faults):
     camnet.load_plugin(ROOT / "examples" / "mtic_node.py")
-    common = {"network": {"topology": "ring", "loss": loss}, "time__steps": 12}
+    common = {"network": {"topology": "ring"} | faults, "time__steps": 12}
     batched, single = (
         camnet.run(ring8(tracker={"kind": kind, "rounds": 3}, **common))
         for kind in ("mtic", "mtic-node")
@@ -62,21 +65,26 @@ def test_mtic_as_one_node_equals_the_batched_one(loss):
     assert single.summary["bytes_sent"] == batched.summary["bytes_sent"]
 
 
-def test_folded_rounds_equal_unfolded_ones():
+@pytest.mark.parametrize("kind", ["mtic", "mixture"])
+def test_folded_rounds_equal_unfolded_ones(kind):
     """Any latency makes the engine play each round."""
-    folded, unfolded = (camnet.run(ring8(network__latency=delay)) for delay in (0, 1e-6))
+    folded, unfolded = (
+        camnet.run(ring8(network__latency=delay, tracker__kind=kind, time__steps=30))
+        for delay in (0, 1e-6)
+    )
     assert_close(folded.tracks[VALUES], unfolded.tracks[VALUES], 1e-6)
     assert folded.summary["bytes_sent"] == unfolded.summary["bytes_sent"]
 
 
+@pytest.mark.parametrize("kind", ["mtic", "mixture"])
 @pytest.mark.parametrize("latency", [0, 1e-6])
-def test_news_travels_one_link_a_round(latency):
+def test_news_travels_one_link_a_round(latency, kind):
     plan, recording = prepare(
         ring8(
             cameras=[{"polygon": EVERYWHERE}] * 8,
             sensing__clutter_density=0,
             network={"topology": "line", "latency": latency},
-            tracker__rounds=2,
+            tracker={"kind": kind, "rounds": 2},
         )
     )
     points, offsets = recording.scans
@@ -101,12 +109,12 @@ def test_an_indefinite_w_keeps_the_predicted_covariance():
     mtic = Mtic(plan.setup)
     mtic.begin(np.full(8, 8), 0)
     mtic.start(np.array([0]), np.array([[250.0, 250, 0, 0]]))
-    mtic.observe(np.empty((0, 2)), np.zeros(9, np.int64))
+    mtic.observe(np.empty((0, 2)), np.zeros(9, np.int64), np.ones(8, bool))
     mtic._messages[0, 0, W_AT] *= -1
     assert_close(mtic.estimate().values[0], [250, 250, 0, 0, 100, 0, 100], 1e-9)
 
 
-@pytest.mark.parametrize("kind", ["mtic", "central"])
+@pytest.mark.parametrize("kind", ["mtic", "central", "mixture"])
 class TestFaultsOfOtherTools:
     def test_no_clutter_gives_a_good_track(self, kind):
         scenario = ring8(

@@ -6,18 +6,19 @@ import numpy as np
 
 from camnet.sim.arrays import Bools, Floats, Ints
 from camnet.sim.assignment import assign
+from camnet.sim.geometry import in_view
 from camnet.sim.protocols import Estimates, Setup
 from camnet.trackers.association import gate_size
 from camnet.trackers.beliefs import motion_matrices
 from camnet.trackers.central import Centralised
 
-HITS_TO_CONFIRM = 4
-MISSES_TO_HIDE, MISSES_TO_END = 2, 4
-"""Steps in a row with no detection. A track that is not confirmed ends at the first."""
+HITS_TO_CONFIRM, MOST_HITS = 4, 8
+"""A detection adds a hit; a miss by a camera that sees the spot takes one. At 0 a track ends."""
+STEPS_TO_HIDE, STEPS_TO_END = 2, 8
+"""In a row, with no detection."""
 
-TRACK = np.dtype(
-    [("name", int), ("x", float, 4), ("P", float, (4, 4)), ("hits", int), ("misses", int)]
-)
+COUNTS = [(name, int) for name in ("name", "hits", "unseen")]
+TRACK = np.dtype([*COUNTS, ("confirmed", bool), ("x", float, 4), ("P", float, (4, 4))], align=True)
 
 
 class Nearest(Centralised):
@@ -41,28 +42,35 @@ class Nearest(Centralised):
         self._tracks = self._tracks[~np.isin(self._tracks["name"], targets)]
 
     def observe(self, points: Floats, offsets: Ints, up: Bools) -> None:
-        self._tracks["misses"] += 1
+        self._tracks["unseen"] += 1
         ends = offsets[[0, -1]] if self._setup.pool else offsets
-        for first, stop in pairwise(ends.tolist()):
-            taken = self._update(points[first:stop])
-            if self._setup.births:
-                new = np.delete(np.arange(first, stop), taken)
+        for camera, (first, stop) in enumerate(pairwise(ends.tolist())):
+            rows, columns = self._update(points[first:stop])
+            if self._setup.births and (self._setup.pool or up[camera]):
+                self._count(camera, rows)
+                new = np.delete(np.arange(first, stop), columns)
                 variances = np.append(np.diag(self._R), self._setup.initial_covariance[2:])
                 self._add(new, np.column_stack([points[new], np.zeros((len(new), 2))]), variances)
 
-    def _update(self, scan: Floats) -> Ints:
-        """Assign one scan by Mahalanobis distance, within the gate. Returns the detections used."""
+    def _count(self, camera: int, detected: Ints) -> None:
+        tracks = self._tracks
+        change = -1 * in_view(self._setup.pool or self._setup.views, camera, tracks["x"].copy())
+        change[detected], tracks["unseen"][detected] = 1, 0
+        tracks["hits"] = np.minimum(tracks["hits"] + change, MOST_HITS)
+        tracks["confirmed"] |= tracks["hits"] >= HITS_TO_CONFIRM
+        self._tracks = tracks[tracks["hits"] > 0]
+
+    def _update(self, scan: Floats) -> tuple[Ints, Ints]:
+        """Assign one scan within the gate, to confirmed tracks first. Returns the pairs."""
         x, P = self._tracks["x"], self._tracks["P"]
         precision, d = np.linalg.inv(P[:, :2, :2] + self._R), scan - x[:, None, :2]
-        distances = np.einsum("tmi,tmi->tm", d @ precision, d)
-        rows, columns = assign(np.maximum(self._gate - distances, 0))
+        gains = np.maximum(self._gate - np.einsum("tmi,tmi->tm", d @ precision, d), 0)
+        rows, columns = assign(gains * np.where(self._tracks["confirmed"], 1e3, 1)[:, None])
         K = P[rows, :, :2] @ precision[rows]
         x[rows] += np.einsum("tij,tj->ti", K, d[rows, columns])
         keep = np.eye(4) - K @ np.eye(2, 4)  # Joseph's form, which stays positive
         P[rows] = keep @ P[rows] @ keep.mT + K @ self._R @ K.mT
-        self._tracks["hits"][rows] += 1
-        self._tracks["misses"][rows] = 0
-        return columns
+        return rows, columns
 
     def _add(self, names: Ints, means: Floats, variances: Floats) -> None:
         new = np.zeros(len(names), TRACK)
@@ -72,9 +80,8 @@ class Nearest(Centralised):
     def estimate(self) -> Estimates:
         shown = tracks = self._tracks
         if self._setup.births:
-            confirmed, misses = tracks["hits"] >= HITS_TO_CONFIRM, tracks["misses"]
-            shown = tracks[confirmed & (misses < MISSES_TO_HIDE)]
-            tracks = self._tracks = tracks[misses < np.where(confirmed, MISSES_TO_END, 1)]
+            shown = tracks[tracks["confirmed"] & (tracks["unseen"] < STEPS_TO_HIDE)]
+            tracks = self._tracks = tracks[tracks["unseen"] < STEPS_TO_END]
         keys = np.column_stack([np.zeros(len(shown)), shown["name"]]).astype(np.int32)
         values = np.column_stack([shown["x"], shown["P"][:, [0, 0, 1], [0, 1, 1]]])
         tracks["x"] = tracks["x"] @ self._F.T

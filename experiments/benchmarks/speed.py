@@ -10,13 +10,14 @@ from camnet.experiments.benchmarks.timing import seconds
 from camnet.experiments.sweeps.api import sweep
 from camnet.experiments.wording import Digest, number
 
-RUNS, REPEATS = 1000, 7
+RUNS, REPEATS = 600, 7
 BASELINE_RUNS = 2
 """In each repeat: the first of the worlds that camnet's sweep meets."""
 
 CASES: dict[str, dict[str, list[float | str]]] = {
     "mtic, quadrature": {},
     "mtic, exact": {"tracker.pd": ["exact"]},
+    "mixture": {"tracker.kind": ["mixture"]},
     "central, P_D 0.9": {"tracker.kind": ["central"], "tracker.pd": [0.9]},
 }
 

@@ -13,7 +13,7 @@ def plot(
     folder: Annotated[Path, argument("DIR", "A folder that another command wrote.")],
     kinds: Annotated[
         list[str] | None,
-        option("--kind", metavar="KIND", help="curves, heatmap, error_time or distribution."),
+        option("--kind", metavar="KIND", help="curves, heatmap, error_time, distribution or cost."),
     ] = None,
     metrics: Annotated[
         list[str] | None, option("--metric", metavar="NAME", help="A metric to show. Repeatable.")

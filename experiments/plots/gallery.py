@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ from camnet.experiments.results.sweep import SweepResult
 from camnet.experiments.sweeps.statistics import by_setting, compared_key
 from camnet.sim.errors import InputError, suggest
 
-KINDS = ("curves", "heatmap", "error_time", "distribution")
+KINDS = ("curves", "heatmap", "error_time", "distribution", "cost")
 MAX_PANELS, MAX_LEGEND = 36, 16
 
 
@@ -49,7 +50,8 @@ def draw_sweep(result: SweepResult, place: Path, choice: Choice | None = None) -
     gallery = Gallery(result, choice)
     if "heatmap" in choice.kinds and not gallery.has_two_keys:
         raise InputError("a heat map needs two varied keys that are not facets")
-    kinds = choice.kinds or [kind for kind in KINDS if kind != "heatmap" or gallery.has_two_keys]
+    suits = {"heatmap": gallery.has_two_keys, "cost": "bytes_sent" in result.headline}
+    kinds = choice.kinds or [kind for kind in KINDS if suits.get(kind, True)]
     return [save(getattr(gallery, kind)(), place / f"{kind}.{choice.suffix}") for kind in kinds]
 
 
@@ -108,6 +110,19 @@ class Gallery:
             image = panel.draw_heat_map(axes, table, metric, keys, norm)
         figure.colorbar(image, ax=figure.axes, label=METRICS[metric].title, aspect=30)
         return figure
+
+    def cost(self) -> Figure:
+        """Metrics against the bytes sent. A curve joins the values of the key across."""
+        metrics = [name for name in self._metrics if name != "bytes_sent"] or ["mean_error"]
+        panels = self._split(self._result.summary, self._facets, MAX_PANELS // len(metrics))
+        figure, grid = self._figure(len(metrics) * len(panels), len(metrics) if metrics[1:] else 4)
+        key = self._curves or self._x
+        for (title, table), metric in product(panels.items(), metrics):
+            axes = next(grid)
+            axes.set_title(title, size=10)
+            for rows, style, _ in self._each_curve(table, key):
+                panel.draw_cost(axes, rows, metric, style)
+        return self._with_legend(figure, key, [])
 
     def error_time(self) -> Figure:
         return self._overlays(self._result.errors, panel.draw_error_by_time)

@@ -89,7 +89,10 @@ class Scene:
         legend = self._draw_detections(axes, within(result.detections, 0), large=until is not None)
         if result.truth is not None:
             line: Style = {"linewidth": 3, "alpha": 0.35}
-            self._draw_paths(axes, within(result.truth, trail), line)
+            unpaired: Style = (
+                {"colors": "k", "alpha": 0.15} if result.scenario.tracker.births else {}
+            )
+            self._draw_paths(axes, within(result.truth, trail), line | unpaired)
             legend.append(Line2D([], [], color="k", label="true path", **line))
         if self.node is not None:
             self._draw_paths(axes, tracks, {"linewidth": 1})
@@ -125,7 +128,8 @@ class Scene:
         rows = table.groupby("target", observed=True).indices
         colours = [self.colours[target] for target in rows]
         paths = [points[index] for index in rows.values()]
-        axes.add_collection(LineCollection(paths, colors=colours, **style), autolim=False)
+        style = {"colors": colours} | style
+        axes.add_collection(LineCollection(paths, **style), autolim=False)
 
     def _draw_ellipses(self, axes: Axes, rows: pd.DataFrame) -> None:
         covariances = rows[["var_x", "cov_xy", "cov_xy", "var_y"]].to_numpy().reshape(-1, 2, 2)

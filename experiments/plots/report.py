@@ -36,6 +36,7 @@ CAPTIONS = {
     "heatmap": "Heat map",
     "error_time": "Error against time",
     "distribution": "Distribution over runs",
+    "cost": "Against the bytes sent",
 }
 
 

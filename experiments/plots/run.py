@@ -81,4 +81,5 @@ def _map(result: Result, scene: Scene, until: float | None) -> tuple[Figure, Axe
 
 def _title(result: Result) -> str:
     scenario = result.scenario
-    return f"{literal(scenario.name)}: {literal(scenario.tracker.kind)}, P_D {scenario.tracker.pd}"
+    pd = f", P_D {scenario.tracker.pd}" if scenario.tracker.kind in ("mtic", "central") else ""
+    return f"{literal(scenario.name)}: {literal(scenario.tracker.kind)}{pd}"

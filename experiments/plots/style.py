@@ -21,9 +21,13 @@ KEY_UNITS = {
     "clutter_density": "per m²",
     "measurement_noise": "m²",
     "speed": "m/s",
-    **dict.fromkeys(["step", "latency"], "s"),
+    **dict.fromkeys(["step", "latency", "jitter", "burst", "deadline"], "s"),
+    **dict.fromkeys(["arrivals", "birth_rate"], "per s"),
+    "bandwidth": "bytes/s",
     **dict.fromkeys(["heading", "angle"], "°"),
-    **dict.fromkeys(["depth", "range", "radius", "lost_distance", "position", "bounds"], "m"),
+    **dict.fromkeys(
+        ["occlusion", "depth", "range", "radius", "lost_distance", "position", "bounds"], "m"
+    ),
 }
 
 

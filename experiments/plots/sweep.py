@@ -54,6 +54,16 @@ def draw_curve(
     axes.set(xlabel=key_title(key) if key else "", ylabel=METRICS[metric].title)
 
 
+def draw_cost(axes: Axes, summary: pd.DataFrame, metric: str, style: Style) -> None:
+    rows = summary.sort_values("bytes_sent")
+    sent = rows["bytes_sent"]
+    axes.vlines(sent, rows[f"{metric}_low"], rows[f"{metric}_high"], style["color"], alpha=0.4)
+    axes.plot(sent, rows[metric], markersize=5, **style)
+    axes.set(xlabel="bytes sent in a run", ylabel=METRICS[metric].title)
+    if sent.min() > 0:
+        axes.set_xscale("log")
+
+
 def draw_error_by_time(axes: Axes, errors: pd.DataFrame, style: Style) -> None:
     time, ends = errors["time"], (errors["mean_error_low"], errors["mean_error_high"])
     axes.fill_between(time, *ends, color=style["color"], **BAND)

@@ -12,11 +12,14 @@ from camnet.sim.geometry import Views, triangle_areas
 from camnet.sim.protocols import Setup
 from camnet.trackers.association import gate_size
 from camnet.trackers.beliefs import BELIEF, belief_at_start, motion_of
-from camnet.trackers.mixture.hypotheses import NAME, WEIGHT, WIDTH
+from camnet.trackers.mixture.calibration import uncalibrated
+from camnet.trackers.mixture.hypotheses import NAME, RATE, WEIGHT, WIDTH
 from camnet.trackers.mixture.step import advance
 from camnet.trackers.mixture.update import Model
 from camnet.trackers.pd.model import pd_model
 
+LEAST_GATE = 0.9999
+"""A true detection that a gate shuts out would be taken as news that the target has left view."""
 UNLIKELY = 1e-3
 """A track is dropped below this chance of existing, or a tenth of a new track's if that is less."""
 COASTING_STEPS = 2
@@ -42,13 +45,16 @@ class State:
 
     prior: Floats
     """The hypotheses for the next step."""
+    calibration: Floats
     targets: Ints
     estimates: Floats
     merit: int
     """Larger for more scans, and all but sure to differ for others as many."""
 
-
-NOTHING = State(np.empty((0, WIDTH)), np.empty(0, np.int64), np.empty((0, 7)), 0)
+    @property
+    def numbers(self) -> int:
+        """What it costs to send. Detection rates are worked out anew, so they are left out."""
+        return 1 + RATE * len(self.prior) + self.calibration.size
 
 
 class Filter:
@@ -57,13 +63,13 @@ class Filter:
         (noise_x, noise_y), (vx, vy) = setup.measurement_noise, setup.initial_covariance[2:]
         Q, coasted = setup.process_noise, COASTING_STEPS * setup.step
         widest = noise_x + noise_y + (vx + vy + Q[2:].sum()) * coasted**2
+        gate = max(float(setup.gate), LEAST_GATE)
         pd = pd_model(setup.views, setup.pd, setup.detection_rate)
         self._views = _, _, clutter, births = self._sensing(setup.pool or setup.views)
         newborn = (births / (births + clutter[: len(births)] + 1e-300))[births > 0].min(initial=1)
         model = Model(
-            R=(float(noise_x), 0.0, 0.0, float(noise_y)),
-            gate=gate_size(setup.gate),
-            gate_probability=float(setup.gate),
+            gate=gate_size(gate),
+            gate_probability=gate,
             pd_method=pd.method,
             rate=pd.rate,
             births=setup.births,
@@ -72,6 +78,12 @@ class Filter:
             widest=float(widest + COASTING_STEPS * Q[:2].sum()),
             unlikely=min(UNLIKELY, float(newborn) / 10),
             confined=setup.confined,
+            calibrates=setup.calibrates,
+            least_noise=float(min(noise_x, noise_y)) / 1000,
+        )
+        cameras = uncalibrated(len(births), setup.measurement_noise)
+        self.first = State(
+            np.empty((0, WIDTH)), cameras, np.empty(0, np.int64), np.empty((0, 7)), 0
         )
         self._fixed = model, motion_of(setup), setup.area.edges
 
@@ -101,7 +113,7 @@ class Filter:
             else (*self._views, *capture[:3], heard)
         )
         merit = (int(np.count_nonzero(heard)) << 32) + zlib.crc32(heard.tobytes()) % (1 << 16)
-        return State(*advance(prior, *self._fixed, *scans), state.merit + merit)
+        return State(*advance(prior, state.calibration, *self._fixed, *scans), state.merit + merit)
 
     def _pooled(self, capture: Capture, heard: Bools) -> tuple[Any, ...]:
         """The reports that were heard as one scan, of the regions that they came from."""

@@ -25,6 +25,8 @@ from camnet.trackers.beliefs import BELIEF, load, store
 WEIGHT, NAME, RATE, WIDTH = range(BELIEF, BELIEF + 4)
 """A track's weights add up to the probability that it exists. RATE is its detection rate."""
 
+CONFIRMED = 0.5
+"""A track that is this likely to exist is reported, and learnt from."""
 MOST = 16
 """Hypotheses a track."""
 SLIGHT = 1e-4

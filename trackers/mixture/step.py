@@ -6,9 +6,12 @@ import numpy as np
 
 from camnet.sim.arrays import Bools, Floats, Ints
 from camnet.sim.compiled import inline, kernel, lean_kernel
+from camnet.sim.geometry import encloses
 from camnet.trackers.algebra import add, along, diagonal, dot, minus, outer, scale
 from camnet.trackers.beliefs import load, predict, report
+from camnet.trackers.mixture.calibration import centre
 from camnet.trackers.mixture.hypotheses import (
+    CONFIRMED,
     MOST,
     NAME,
     RATE,
@@ -19,8 +22,6 @@ from camnet.trackers.mixture.hypotheses import (
 )
 from camnet.trackers.mixture.update import Model, reweigh, update
 
-CONFIRMED = 0.5
-"""A found track is reported once it is this likely to exist."""
 SURVIVAL, SURVIVAL_UNSEEN = 0.99, 0.8
 """The chance that a found target lasts a step; the second once it is too vague to report."""
 ESCAPE = 1e-3
@@ -33,6 +34,7 @@ MEDIAN_ITERATIONS = 8
 @kernel
 def advance(
     prior: Floats,
+    cameras: Floats,
     model: Model,
     motion: Floats,
     area: Floats,
@@ -44,9 +46,9 @@ def advance(
     names: Ints,
     offsets: Ints,
     heard: Bools,
-) -> tuple[Floats, Ints, Floats]:
-    """The next step's prior, and this step's targets and estimates, from the scans `heard`."""
-    hypotheses = prior.copy()
+) -> tuple[Floats, Floats, Ints, Floats]:
+    """The next step's prior and calibration, and this step's targets and estimates."""
+    hypotheses, cameras = prior.copy(), cameras.copy()
     rows = track_offsets(hypotheses)
     _allow_for_crowding(hypotheses, rows, model, np.empty((len(rows) - 1, 3)))
     if model.confined:
@@ -59,15 +61,17 @@ def advance(
                 names[offsets[view] : offsets[view + 1]],
             )
             hypotheses = update(
-                hypotheses, model, outline, scan, named, clutter[view], births[view]
+                hypotheses, model, cameras[view], outline, scan, named, clutter[view], births[view]
             )
             hypotheses = hypotheses[: thin(hypotheses, 2 * MOST, model.unlikely)]
     hypotheses = hypotheses[: thin(hypotheses, 1, model.unlikely)].copy()
 
     rows = track_offsets(hypotheses)
     targets, estimates = np.empty(len(rows) - 1, np.int64), np.empty((len(rows) - 1, 7))
-    count = _conclude(hypotheses, rows, model, motion, targets, estimates)
-    return hypotheses, targets[:count], estimates[:count]
+    count = _report(hypotheses, rows, model, edges, edge_offsets, targets, estimates)
+    _predict(hypotheses, model, motion)
+    centre(cameras)
+    return hypotheses, cameras, targets[:count], estimates[:count]
 
 
 @lean_kernel
@@ -103,24 +107,46 @@ def _confine(hypotheses: Floats, rows: Ints, area: Floats) -> None:
 
 
 @lean_kernel
-def _conclude(
-    hypotheses: Floats, rows: Ints, model: Model, motion: Floats, targets: Ints, estimates: Floats
+def _report(
+    hypotheses: Floats,
+    rows: Ints,
+    model: Model,
+    edges: Floats,
+    edge_offsets: Ints,
+    targets: Ints,
+    estimates: Floats,
 ) -> int:
-    """Report the tracks that deserve it, and predict every hypothesis. Returns how many are."""
+    """Every track that was given, or those found that are likely, sharp and in some view."""
     count = 0
     for index in range(len(rows) - 1):
         track = hypotheses[rows[index] : rows[index + 1]]
         targets[count] = track[0, NAME]
         _summarise(track, estimates[count])
-        is_sharp = track[0, 4] + track[0, 6] <= model.widest
-        count += not model.births or (is_sharp and existence(track) > CONFIRMED)
-        for row in range(len(track)):
-            x, P = load(track[row])
-            if model.births:
-                is_sharp = P[0][0] + P[0][3] <= model.widest
-                track[row, WEIGHT] *= SURVIVAL if is_sharp else SURVIVAL_UNSEEN
-            predict(track[row], x, P, motion)
+        if not model.births:
+            count += 1
+        elif existence(track) > CONFIRMED and _is_sharp(track[0], model):
+            for view in range(len(edge_offsets) - 1):
+                outline = edges[edge_offsets[view] : edge_offsets[view + 1]]
+                if encloses(outline, estimates[count, 0], estimates[count, 1]):
+                    count += 1
+                    break
     return count
+
+
+@lean_kernel
+def _predict(hypotheses: Floats, model: Model, motion: Floats) -> None:
+    for row in range(len(hypotheses)):
+        if model.births:
+            is_sharp = _is_sharp(hypotheses[row], model)
+            hypotheses[row, WEIGHT] *= SURVIVAL if is_sharp else SURVIVAL_UNSEEN
+        x, P = load(hypotheses[row])
+        predict(hypotheses[row], x, P, motion)
+
+
+@inline
+def _is_sharp(hypothesis: Floats, model: Model) -> bool:
+    A = load(hypothesis)[1][0]
+    return A[0] + A[3] <= model.widest
 
 
 @inline

@@ -7,8 +7,7 @@ import numpy as np
 
 from camnet.sim.arrays import Bools, Floats, Ints
 from camnet.sim.protocols import SILENT, Estimates, Setup
-from camnet.trackers.mixture.filter import NOTHING, Capture, Filter, State
-from camnet.trackers.mixture.hypotheses import RATE
+from camnet.trackers.mixture.filter import Capture, Filter, State
 from camnet.trackers.mixture.relay import WINDOW, Relay
 
 COMPARING_STEPS = 8
@@ -34,7 +33,7 @@ class Mixture:
     def begin(self, members: Ints, seed: int) -> None:
         self._relay.begin()
         self._captures: deque[Capture] = deque(maxlen=WINDOW)
-        self._states = [[NOTHING] for _ in self.nodes]
+        self._states = [[self._filter.first] for _ in self.nodes]
         """For each node its settled state, and then the later ones."""
         self._known: WeakValueDictionary[tuple[State, bytes], State] = WeakValueDictionary()
         self._started: Floats | None = None
@@ -65,7 +64,7 @@ class Mixture:
         sizes = self._relay.offer(room - self._comparing.any())
         if self._comparing.any() or self._giving.any():
             sizes = np.maximum(sizes, 0) + self._comparing
-            gifts = np.array([1 + RATE * len(states[0].prior) for states in self._states])
+            gifts = np.array([states[0].numbers for states in self._states])
             self._giving &= self._up & (sizes + gifts <= room)
             sizes += self._giving * gifts
             sizes[sizes == 0] = SILENT

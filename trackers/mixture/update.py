@@ -7,6 +7,7 @@ import numpy as np
 
 from camnet.sim.arrays import Floats, Ints
 from camnet.sim.compiled import inline, kernel, lean_kernel
+from camnet.sim.geometry import encloses
 from camnet.trackers.algebra import (
     Mat,
     add,
@@ -27,7 +28,9 @@ from camnet.trackers.algebra import (
 )
 from camnet.trackers.beliefs import load, store, with_position
 from camnet.trackers.joint import LEAST_MISS, propagate
+from camnet.trackers.mixture.calibration import OFFSET, learn, noise_of
 from camnet.trackers.mixture.hypotheses import (
+    CONFIRMED,
     NAME,
     RATE,
     SLIGHT,
@@ -46,7 +49,6 @@ from camnet.trackers.pd.whitening import colourer
 class Model(NamedTuple):
     """What the tracker assumes, in numbers alone, which kernels pass around for nothing."""
 
-    R: Mat
     gate: float
     gate_probability: float
     pd_method: int
@@ -59,12 +61,15 @@ class Model(NamedTuple):
     """var_x + var_y of a found track, past which it is no longer reported."""
     unlikely: float
     confined: bool
+    calibrates: bool
+    least_noise: float
 
 
 @kernel
 def update(
     hypotheses: Floats,
     model: Model,
+    camera: Floats,
     edges: Floats,
     scan: Floats,
     names: Ints,
@@ -78,6 +83,10 @@ def update(
     it was seen, so it is in view. Tracks compete for the detections, and each detection that none
     of them is sure to have made begins a track, under its own name.
     """
+    R, scan = noise_of(camera), scan.copy()
+    for detection in range(len(scan)):
+        scan[detection, 0] -= camera[OFFSET]
+        scan[detection, 1] -= camera[OFFSET + 1]
     rows, missed = track_offsets(hypotheses), hypotheses.copy()
     tracks = len(rows) - 1
     offsets, unseen = np.zeros(tracks + 1, np.int64), np.empty(tracks)
@@ -94,6 +103,7 @@ def update(
         offsets[track + 1] = _weigh(
             hypotheses[first:stop],
             model,
+            R,
             scan,
             unseen[track],
             scratch,
@@ -108,11 +118,11 @@ def update(
     for track in range(tracks):
         first, stop, begin, end = rows[track], rows[track + 1], offsets[track], offsets[track + 1]
         count += _branch(
-            hypotheses[first:stop], missed[first:stop], unseen[track], model, scan,
+            hypotheses[first:stop], missed[first:stop], unseen[track], model, R, camera, scan,
             point[begin:end], odds[begin:end], after[count:],
         )  # fmt: skip
     if births > 0:
-        count += _begin(model, scan, names, free, births / (clutter + births), after[count:])
+        count += _begin(model, R, scan, names, free, births / (clutter + births), after[count:])
     return after[:count]
 
 
@@ -144,8 +154,7 @@ def _miss(track: Floats, model: Model, edges: Floats) -> float:
     for row in range(len(track)):
         pd = track[row, RATE]
         if model.pd_method == INSIDE:
-            centre = track[row, 0], track[row, 1]
-            pd = IN_VIEW * pd if moments(edges, centre, diagonal(1e-18, 1e-18))[0] else OUT_OF_VIEW
+            pd = IN_VIEW * pd if encloses(edges, track[row, 0], track[row, 1]) else OUT_OF_VIEW
         chance = max(1 - pd * model.gate_probability, LEAST_MISS)
         if model.pd_method in (INSIDE, FIXED):
             track[row, WEIGHT] *= chance
@@ -158,6 +167,7 @@ def _miss(track: Floats, model: Model, edges: Floats) -> float:
 def _weigh(
     track: Floats,
     model: Model,
+    R: Mat,
     scan: Floats,
     unseen: float,
     scratch: Floats,
@@ -169,7 +179,7 @@ def _weigh(
     lowest, highest = len(scan), 0
     for row in range(len(track)):
         x, P = load(track[row])
-        S = add(P[0], model.R)
+        S = add(P[0], R)
         reach, precision = math.sqrt(model.gate * S[0]), inverse(S)
         detection = _first_from(scan, x[0][0] - reach)
         lowest = min(lowest, detection)
@@ -209,6 +219,8 @@ def _branch(
     missed: Floats,
     unseen: float,
     model: Model,
+    R: Mat,
+    camera: Floats,
     scan: Floats,
     point: Ints,
     odds: Floats,
@@ -230,28 +242,32 @@ def _branch(
             after[count, WEIGHT] = 0.0
             for row in range(len(track)):
                 x, P = load(track[row])
-                S, d = add(P[0], model.R), minus((scan[point[pair], 0], scan[point[pair], 1]), x[0])
+                S, d = add(P[0], R), minus((scan[point[pair], 0], scan[point[pair], 1]), x[0])
                 weight = _weight(track[row], model, S, dot(d, apply(inverse(S), d)))
                 if weight > 0:
                     K = multiply(P[0], inverse(S))
-                    A = multiply(K, model.R)
+                    A = multiply(K, R)
                     x, P = with_position(x, P, apply(K, d), padded(A, A))
                     absorb(after[count], weight, x, P)
             after[count, WEIGHT] = odds[pair] / total
+            if model.calibrates and existence(track) > CONFIRMED:
+                x, P = load(after[count])
+                residual = minus((scan[point[pair], 0], scan[point[pair], 1]), x[0])
+                learn(camera, odds[pair] / total, residual, P[0], model.least_noise)
             count += 1
     return count
 
 
 @lean_kernel
 def _begin(
-    model: Model, scan: Floats, names: Ints, free: Floats, real: float, after: Floats
+    model: Model, R: Mat, scan: Floats, names: Ints, free: Floats, real: float, after: Floats
 ) -> int:
     """Write the new tracks. `real` is the share of new targets among unclaimed detections."""
     count = 0
     for detection in range(len(scan)):
         if free[detection] * real >= model.unlikely:
             x = (scan[detection, 0], scan[detection, 1]), (0.0, 0.0)
-            P = model.R, diagonal(0.0, 0.0), diagonal(model.birth_vx, model.birth_vy)
+            P = R, diagonal(0.0, 0.0), diagonal(model.birth_vx, model.birth_vy)
             store(after[count], x, P)
             after[count, WEIGHT], after[count, NAME] = free[detection] * real, names[detection]
             after[count, RATE] = model.rate

@@ -4,12 +4,12 @@ import math
 
 from camnet.sim.arrays import Floats
 from camnet.sim.compiled import inline, lean_kernel
+from camnet.sim.geometry import encloses
 from camnet.trackers.algebra import (
     Mat,
     Vec,
     add,
     along,
-    cross,
     diagonal,
     dot,
     minus,
@@ -34,16 +34,14 @@ def moments(edges: Floats, mean: Vec, A: Mat) -> tuple[float, Vec, Mat]:
 
     An edge is z = h n + t u, with n its outward normal. E = ∫ φ dt and F = ∫ t φ dt.
     """
-    white, inside, is_cut = whitener(A), False, False
+    white, mass, first, second = whitener(A), 0.0, (0.0, 0.0), diagonal(0.0, 0.0)
     for edge in range(len(edges)):
         start, end = _ends(edges[edge], white, mean)
-        is_cut |= is_near(start, end, NEAR)
-        inside ^= ((start[1] > 0) != (end[1] > 0)) & (
-            (cross(start, end) > 0) == (end[1] > start[1])
-        )
-    mass, first, second = 0.0, (0.0, 0.0), diagonal(0.0, 0.0)
-    if not is_cut:
-        return inside * 1.0, first, diagonal(inside * 1.0, inside * 1.0)
+        if is_near(start, end, NEAR):
+            break
+    else:
+        mass = 1.0 if encloses(edges, mean[0], mean[1]) else 0.0
+        return mass, first, diagonal(mass, mass)
 
     for edge in range(len(edges)):
         start, end = _ends(edges[edge], white, mean)

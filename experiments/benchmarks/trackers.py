@@ -1,0 +1,37 @@
+"""How each tracker's time, bytes and memory grow from 8 cameras to 100."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from camnet.experiments.benchmarks.scaling import ring_of
+from camnet.experiments.benchmarks.timing import in_fresh_process
+from camnet.experiments.running import run
+from camnet.experiments.wording import Digest, number
+from camnet.scenarios.loading import load
+
+SIZES = [(8, 16), (25, 50), (100, 200)]
+"""Cameras and targets."""
+CASES: dict[str, dict[str, Any]] = {
+    "mtic": {},
+    "mtic, 30% loss": {"network.loss": 0.3},
+    "mixture": {"tracker.kind": "mixture"},
+    "mixture, 30% loss": {"tracker.kind": "mixture", "network.loss": 0.3},
+    "central": {"tracker.kind": "central"},
+    "nearest": {"tracker.kind": "nearest"},
+}
+
+
+def measure(place: Path) -> Iterator[Digest]:
+    rows = []
+    for name, case in CASES.items():
+        for cameras, targets in SIZES:
+            changes = {"cameras": ring_of(cameras), "targets.count": targets} | case
+            prepare = (
+                f"s = camnet.load('ring8', {changes!r}); camnet.run(camnet.load('ring8', {case!r}))"
+            )
+            taken, peak = in_fresh_process(prepare, "camnet.run(s)")
+            sent = run(load("ring8", changes)).summary["bytes_sent"] / 1e6
+            rows.append([name, str(cameras), str(targets), *map(number, (taken, sent, peak))])
+    header = ["tracker", "cameras", "targets", "seconds", "MB sent", "peak MB"]
+    yield Digest("One warm run of ring8's 40 steps, with every camera linked to all", header, rows)

@@ -1,0 +1,139 @@
+import json
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import assert_close, prepare, ring8, write
+from hypothesis import given
+from hypothesis import strategies as st
+from stonesoup.metricgenerator.ospametric import GOSPAMetric
+from stonesoup.types.state import State
+
+import camnet
+from camnet.experiments.metrics.identity import Trails, identity_metrics
+
+FRAMES = 12
+
+
+def muddle(seed):
+    """Four crowded targets, and tracks of them with gaps, swaps and strays."""
+    random = np.random.default_rng(seed)
+    frames, names = np.divmod(np.arange(FRAMES * 4), 4)
+    points = random.normal(0, 0.4, (FRAMES, 4, 2)).cumsum(axis=0).reshape(-1, 2)
+    swapped = (names + random.integers(0, 2, FRAMES).cumsum()[frames] // 3) % 6
+    truth, tracks = (
+        Trails(frames, points, names),
+        Trails(frames, random.normal(points, 0.5), swapped),
+    )
+    return [side.only(random.random(len(frames)) < 0.6) for side in (truth, tracks)]
+
+
+@given(st.integers(0, 10_000))
+def test_mota_and_idf1_equal_trackevals(seed):
+    metrics = pytest.importorskip("trackeval").metrics
+    truth, tracks = muddle(seed)
+    pairs = [
+        (truth.only(truth.frames == n), tracks.only(tracks.frames == n)) for n in range(FRAMES)
+    ]
+    data = {
+        "num_timesteps": FRAMES,
+        "num_gt_ids": 4,
+        "num_tracker_ids": 6,
+        "num_gt_dets": len(truth.names),
+        "num_tracker_dets": len(tracks.names),
+        "gt_ids": [a.names for a, _ in pairs],
+        "tracker_ids": [b.names for _, b in pairs],
+        "similarity_scores": [
+            np.maximum(0, 1 - np.linalg.norm(a.points[:, None] - b.points, axis=2) / 2)
+            for a, b in pairs
+        ],
+    }
+    theirs = {}
+    for metric in (metrics.CLEAR, metrics.Identity):
+        theirs |= metric({"PRINT_CONFIG": False}).eval_sequence(data)
+    ours, _ = identity_metrics(truth, tracks, 1.0)
+    found = [ours["mota"], ours["idf1"], ours["id_switches"]]
+    assert_close(found, [theirs["MOTA"], theirs["IDF1"], theirs["IDSW"]], 1e-12)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_gospa_equals_stone_soups(seed):
+    truth, tracks = muddle(seed)
+    distances, now = [], datetime(2000, 1, 1)
+    for frame in np.union1d(truth.frames, tracks.frames):
+        states = [
+            [State(p, now) for p in side.points[side.frames == frame]] for side in (tracks, truth)
+        ]
+        distances.append(GOSPAMetric(p=2, c=1).compute_gospa_metric(*states)[0].value["distance"])
+    assert identity_metrics(truth, tracks, 1.0)[0]["gospa"] == pytest.approx(np.mean(distances))
+
+
+def test_targets_enter_at_the_edge_at_their_rate_and_leave():
+    changes = {"targets.arrivals": 3, "targets.count": 0, "time.steps": 1000}
+    truth = prepare(camnet.load("arrivals", changes))[1].truth
+    first = truth.states[truth.offsets[:-1]]
+    assert len(first) == pytest.approx(600, abs=75)
+    assert_close(abs(first[:, :2] - 15).max(axis=1), 15, 1e-6)
+    assert (abs(first[:, :2] + 1e-3 * first[:, 2:] - 15) < 15).all()
+    assert np.median(np.diff(truth.offsets)) < 200
+
+
+@pytest.mark.parametrize("kind", ["mixture", "nearest"])
+@pytest.mark.parametrize("source", ["points", "silhouettes"])
+def test_trackers_find_targets_by_themselves(kind, source):
+    changes = {"tracker.kind": kind, "sensing.source": source, "time.steps": 80}
+    result = camnet.run(camnet.load("arrivals", changes))
+    assert result.starts.empty and result.summary["lost_rate"] is None
+    assert min(result.summary["mota"], result.summary["idf1"]) > 0.8
+
+
+def test_births_happen_in_heavy_clutter_too():
+    rare = {"tracker.birth_rate": 1e-4, "sensing.clutter_density": 0.02, "time.steps": 40}
+    assert camnet.run(camnet.load("arrivals", rare)).summary["mota"] > 0.6
+
+
+def test_detections_alone_give_tracks_that_score_and_reopen(cli):
+    cli("run", "arrivals", "--set", "time.steps=40", "--out", "a")
+    inputs = "--detections", "a/detections.csv", "--truth", "a/truth.csv"
+    said = cli("track", "plaza", "--set", "sensing.source=points", *inputs, "--out", "b")
+    assert "mixture found the targets by itself" in said
+    assert pd.read_csv("a/tracks.csv").shape == camnet.read_result("b").tracks.shape
+    scored = json.loads(
+        cli("score", "--truth", "a/truth.csv", "--estimates", "b/tracks.csv", "--json")
+    )
+    for name in ("mota", "idf1", "gospa"):
+        assert scored[name] == pytest.approx(camnet.read_result("b").summary[name])
+
+
+def test_births_and_starts_do_not_mix(refusal):
+    files = "--detections", write("d.csv", "time,camera,x,y\n0,c0,9,9\n")
+    assert "--starts" in refusal("track", "ring8", *files, "--set", "tracker.kind=mtic")
+    assert "takes no starts" in refusal("track", "arrivals", *files, "--starts", "d.csv")
+    assert "use mixture or nearest" in refusal("run", "ring8", "--set", "tracker.births=true")
+
+
+def test_a_users_tracker_can_find_targets():
+    @camnet.register("echo")
+    class Echo(camnet.Node):
+        finds_targets = True
+
+        def observe(self, scan):
+            self.tracks = {7 * n: (np.r_[z, 0, 0], np.eye(4)) for n, z in enumerate(scan)}
+
+    result = camnet.run(ring8(tracker={"kind": "echo", "births": True}))
+    assert_close(result.tracks[["x", "y"]], result.detections[["x", "y"]], 0)
+
+
+@pytest.mark.parametrize(("sequence", "mota", "idf1"), [("cmc1", 0.96, 0.98), ("cmc2", 0.85, 0.65)])
+def test_mixture_finds_real_people(data, sequence, mota, idf1):
+    def scores(kind, radius):
+        changes = {"tracker.kind": kind, "metrics.radius": radius}
+        folder, scenario = data / "cmc" / sequence, camnet.load(data / "cmc/scenario.toml", changes)
+        summary = camnet.track(
+            scenario, folder / "detections.csv", truth=folder / "truth.csv"
+        ).summary
+        return np.array([summary["mota"], summary["idf1"]])
+
+    assert (scores("mixture", 1) >= [mota, idf1]).all()
+    assert all((scores("mixture", r) > scores("nearest", r)).all() for r in (1, 0.5))

@@ -1,0 +1,52 @@
+"""What a node learns of each camera from its tracks: the offset and the noise of its detections.
+
+Real detections lie nearer to their camera than the person does, and in a crowd that offset is as
+large as the gaps between people. The estimates are running means, as in online EM.
+"""
+
+import numpy as np
+
+from camnet.sim.arrays import Floats
+from camnet.sim.compiled import inline, lean_kernel
+from camnet.trackers.algebra import Mat, Vec, add, diagonal, outer, padded, scale
+
+COUNT, OFFSET, NOISE = 0, 1, 3
+"""A camera's row: detections learnt from, the offset's x and y, and R's xx, xy and yy."""
+
+TRUST, MEMORY = 30, 500
+"""The stated noise and no offset count as TRUST detections. Means are of the last MEMORY or so."""
+LEAK = 0.05
+"""Pulls an offset to 0, or it would wander where no other camera holds it."""
+
+
+def uncalibrated(cameras: int, noise: Floats) -> Floats:
+    return np.tile([TRUST, 0, 0, noise[0], 0, noise[1]], (cameras, 1))
+
+
+@inline
+def noise_of(camera: Floats) -> Mat:
+    return camera[NOISE], camera[NOISE + 1], camera[NOISE + 1], camera[NOISE + 2]
+
+
+@inline
+def learn(camera: Floats, chance: float, residual: Vec, A: Mat, floor: float) -> None:
+    """With this chance, a corrected detection is `residual` from its target, give or take A."""
+    camera[COUNT] = min(camera[COUNT] + chance, MEMORY)
+    share = chance / camera[COUNT]
+    for axis in range(2):
+        camera[OFFSET + axis] += share * (residual[axis] - LEAK * camera[OFFSET + axis])
+    sample = add(add(outer(residual, residual), A), diagonal(floor, floor))
+    R = add(scale(1 - share, noise_of(camera)), scale(share, sample))
+    camera[NOISE], camera[NOISE + 1], _, camera[NOISE + 2] = padded(R, R)
+
+
+@lean_kernel
+def centre(cameras: Floats) -> None:
+    """Only differences between offsets can be seen, so their mean is taken to be 0."""
+    for column in range(OFFSET, OFFSET + 2):
+        total, count = 0.0, 1e-300
+        for camera in range(len(cameras)):
+            total += (cameras[camera, COUNT] - TRUST) * cameras[camera, column]
+            count += cameras[camera, COUNT] - TRUST
+        for camera in range(len(cameras)):
+            cameras[camera, column] -= total / count
