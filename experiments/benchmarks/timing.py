@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 
+RELAY = "import subprocess, sys; subprocess.run(sys.argv[1:], check=True)"
 PEAK_MEMORY = """
 import resource, sys
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -28,5 +29,6 @@ def in_fresh_process(prepare: str, work: str, repeats: int = 1) -> tuple[float, 
     """The least seconds that the statement `work` takes after `prepare`, and the peak MB."""
     timed = f"print(min(timeit.repeat({work!r}, globals=globals(), number=1, repeat={repeats})))"
     program = "\n".join(["import camnet, timeit", prepare, timed, PEAK_MEMORY])
-    taken, peak = python("-c", program).split()
+    # A process inherits its parent's peak, so a small one stands between them.
+    taken, peak = python("-c", RELAY, sys.executable, "-c", program).split()
     return float(taken), float(peak)

@@ -119,5 +119,5 @@ def _scale(axes: Axes, numbers: list[float]) -> None:
     if len(numbers) <= 5 or (axes.get_xscale() == "log" and len(numbers) <= 7):
         axes.set_xticks(numbers)
     elif axes.get_xscale() == "linear":
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=isinstance(numbers[-1], int)))
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=all(n % 1 == 0 for n in numbers)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:.3g}" if x < 1e3 else f"{x:g}"))

@@ -1,4 +1,4 @@
-"""What a node learns of each camera from its tracks: the offset and the noise of its detections.
+"""What a node learns of each camera from its tracks: its offset, its noise and how much it misses.
 
 Real detections lie nearer to their camera than the person does, and in a crowd that offset is as
 large as the gaps between people. The estimates are running means, as in online EM.
@@ -10,8 +10,9 @@ from camnet.sim.arrays import Floats
 from camnet.sim.compiled import inline, lean_kernel
 from camnet.trackers.algebra import Mat, Vec, add, diagonal, outer, padded, scale
 
-COUNT, OFFSET, NOISE = 0, 1, 3
-"""A camera's row: detections learnt from, the offset's x and y, and R's xx, xy and yy."""
+COUNT, OFFSET, NOISE, MADE, EXPECTED = 0, 1, 3, 6, 7
+"""A camera's row: detections learnt from; the offset's x and y; R's xx, xy and yy; and the
+detections that it has lately made of confirmed tracks, and was expected to."""
 
 TRUST, MEMORY = 30, 500
 """The stated noise and no offset count as TRUST detections. Means are of the last MEMORY or so."""
@@ -20,7 +21,7 @@ LEAK = 0.05
 
 
 def uncalibrated(cameras: int, noise: Floats) -> Floats:
-    return np.tile([TRUST, 0, 0, noise[0], 0, noise[1]], (cameras, 1))
+    return np.tile([TRUST, 0, 0, noise[0], 0, noise[1], TRUST, TRUST], (cameras, 1))
 
 
 @inline
@@ -38,6 +39,18 @@ def learn(camera: Floats, chance: float, residual: Vec, A: Mat, floor: float) ->
     sample = add(add(outer(residual, residual), A), diagonal(floor, floor))
     R = add(scale(1 - share, noise_of(camera)), scale(share, sample))
     camera[NOISE], camera[NOISE + 1], _, camera[NOISE + 2] = padded(R, R)
+
+
+@inline
+def tally(camera: Floats, made: float, expected: float) -> None:
+    kept = 1 - expected / MEMORY
+    camera[MADE], camera[EXPECTED] = kept * camera[MADE] + made, kept * camera[EXPECTED] + expected
+
+
+@inline
+def diligence(camera: Floats) -> float:
+    """The factor on its detection rate, which is only ever lowered."""
+    return float(min(camera[MADE] / camera[EXPECTED], 1.0))
 
 
 @lean_kernel

@@ -28,7 +28,7 @@ from camnet.trackers.algebra import (
 )
 from camnet.trackers.beliefs import load, store, with_position
 from camnet.trackers.joint import LEAST_MISS, propagate
-from camnet.trackers.mixture.calibration import OFFSET, learn, noise_of
+from camnet.trackers.mixture.calibration import OFFSET, diligence, learn, noise_of, tally
 from camnet.trackers.mixture.hypotheses import (
     CONFIRMED,
     NAME,
@@ -83,7 +83,7 @@ def update(
     it was seen, so it is in view. Tracks compete for the detections, and each detection that none
     of them is sure to have made begins a track, under its own name.
     """
-    R, scan = noise_of(camera), scan.copy()
+    R, factor, scan = noise_of(camera), diligence(camera), scan.copy()
     for detection in range(len(scan)):
         scan[detection, 0] -= camera[OFFSET]
         scan[detection, 1] -= camera[OFFSET + 1]
@@ -99,13 +99,13 @@ def update(
                 np.concatenate((densities, densities)),
             )
         first, stop = rows[track], rows[track + 1]
-        unseen[track] = _miss(missed[first:stop], model, edges)
+        unseen[track] = _miss(missed[first:stop], model, factor, edges)
         offsets[track + 1] = _weigh(
             hypotheses[first:stop],
             model,
             R,
             scan,
-            unseen[track],
+            unseen[track] / factor,
             scratch,
             point,
             densities,
@@ -118,7 +118,7 @@ def update(
     for track in range(tracks):
         first, stop, begin, end = rows[track], rows[track + 1], offsets[track], offsets[track + 1]
         count += _branch(
-            hypotheses[first:stop], missed[first:stop], unseen[track], model, R, camera, scan,
+            hypotheses[first:stop], missed[first:stop], unseen[track], model, R, factor, camera, scan,
             point[begin:end], odds[begin:end], after[count:],
         )  # fmt: skip
     if births > 0:
@@ -148,11 +148,11 @@ def reweigh(hypothesis: Floats, edges: Floats, inside: float, outside: float) ->
 
 
 @lean_kernel
-def _miss(track: Floats, model: Model, edges: Floats) -> float:
+def _miss(track: Floats, model: Model, factor: float, edges: Floats) -> float:
     """Make the hypotheses those of a miss. Returns its weight, with that of not existing."""
     absent = max(1 - existence(track), 0.0) if model.births else 0.0
     for row in range(len(track)):
-        pd = track[row, RATE]
+        pd = factor * track[row, RATE]
         if model.pd_method == INSIDE:
             pd = IN_VIEW * pd if encloses(edges, track[row, 0], track[row, 1]) else OUT_OF_VIEW
         chance = max(1 - pd * model.gate_probability, LEAST_MISS)
@@ -220,6 +220,7 @@ def _branch(
     unseen: float,
     model: Model,
     R: Mat,
+    factor: float,
     camera: Floats,
     scan: Floats,
     point: Ints,
@@ -231,6 +232,10 @@ def _branch(
     for pair in range(len(odds)):
         total += odds[pair]
     exists = (existence(missed) / unseen + total - 1) / total
+    learns = model.calibrates and existence(track) > CONFIRMED
+    if learns and existence(missed) < existence(track) * (1 - SLIGHT):
+        expected = (1 - existence(missed) / existence(track)) / factor
+        tally(camera, 1 - 1 / total, exists * expected)
     least = SLIGHT * exists / (len(track) + len(odds))
     for row in range(len(track)):
         copy_row(missed[row], after[count])
@@ -250,7 +255,7 @@ def _branch(
                     x, P = with_position(x, P, apply(K, d), padded(A, A))
                     absorb(after[count], weight, x, P)
             after[count, WEIGHT] = odds[pair] / total
-            if model.calibrates and existence(track) > CONFIRMED:
+            if learns:
                 x, P = load(after[count])
                 residual = minus((scan[point[pair], 0], scan[point[pair], 1]), x[0])
                 learn(camera, odds[pair] / total, residual, P[0], model.least_noise)
