@@ -119,7 +119,9 @@ class Draft:
         stand_in = {"name": "c", "polygon": [[0, 0], [1, 0], [0, 1]]}
         plan = self._validated(given | {"cameras": [stand_in]})
         assert plan.layout is not None
-        return [camera.model_dump(exclude_none=True) for camera in generate(plan.layout, plan.area)]
+        with blame(f"{self._source}: area.walls"):
+            cameras = generate(plan.layout, plan.area)
+        return [camera.model_dump(exclude_none=True) for camera in cameras]
 
     def _validated(self, document: dict[str, Any]) -> Scenario:
         try:

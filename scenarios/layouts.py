@@ -5,9 +5,10 @@ import math
 import numpy as np
 import shapely
 
+from camnet.scenarios.areas import Area
 from camnet.scenarios.cameras import Camera, Layout, Optics
-from camnet.scenarios.schema import Area
 from camnet.sim.arrays import Floats
+from camnet.sim.walls import Walls
 
 DEFAULT_ANGLE = 60
 
@@ -33,6 +34,7 @@ def generate(layout: Layout, area: Area) -> tuple[Camera, ...]:
         else:
             draws = np.random.default_rng(layout.seed).random((count, 3))
             places, headings = low + size * draws[:, :2], 360 * draws[:, 2]
+    _leave_buildings(places, headings, Walls(area.walls, area.bounds))
     optics = {"angle": DEFAULT_ANGLE, "depth": round(depth, 3)}
     optics |= layout.model_dump(include=set(Optics.model_fields), exclude_none=True)
     return tuple(
@@ -43,6 +45,18 @@ def generate(layout: Layout, area: Area) -> tuple[Camera, ...]:
             zip(places.round(6).tolist(), headings.tolist(), strict=True)
         )
     )
+
+
+def _leave_buildings(places: Floats, headings: Floats, walls: Walls) -> None:
+    """A camera in or on a building moves to the nearest open ground, and faces away from it."""
+    gap = 1e-3 * math.sqrt(walls.floor.area)
+    built = walls.buildings.buffer(gap)
+    if (inside := shapely.intersects_xy(built, *places.T)).any():
+        ways = shapely.shortest_line(
+            shapely.points(places[inside]), walls.floor - built.buffer(gap)
+        )
+        here, there = shapely.get_coordinates(ways).reshape(-1, 2, 2).transpose(1, 2, 0)
+        places[inside], headings[inside] = there.T, _towards(there, here.T)
 
 
 def _towards(target: Floats, places: Floats) -> Floats:

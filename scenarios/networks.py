@@ -1,7 +1,7 @@
 """The keys that describe the network: its links, their quality, and outages."""
 
 from collections.abc import Collection
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import model_validator
 
@@ -66,6 +66,20 @@ class Network(Section):
         if self.topology == "range" and self.range is None:
             raise ValueError('topology = "range" needs range = the longest link in metres')
         return self
+
+    def among(self, cameras: Collection[str]) -> dict[str, Any]:
+        """The overrides that leave out whatever names any other camera."""
+        changes: dict[str, Any] = {}
+        if self.links:
+            changes["network.links"] = [link for link in self.links if set(link) <= set(cameras)]
+        outages = []
+        for outage in self.outages:
+            kept = [name for name in outage.names if name in cameras]
+            if len(kept) == len(outage.names) or (outage.cut and kept):
+                outages.append(
+                    outage.model_dump(exclude_none=True) | ({"cut": kept} if outage.cut else {})
+                )
+        return changes | {"network.outages": outages}
 
     def check_names(self, cameras: Collection[str]) -> None:
         named = [("links", link) for link in self.links or ()]

@@ -97,7 +97,7 @@ def make_plan(scenario: Scenario, site: Site) -> Plan:
         cameras=site.names,
         views=views,
         pool=pool,
-        area=pack([site.floor]),
+        area=pack([site.walls.floor]),
         links=network.links,
         step=scenario.time.step,
         process_noise=process_noise * scenario.time.step,

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import JsonValue, PrivateAttr, field_validator, model_validator
 
+from camnet.scenarios.areas import Area
 from camnet.scenarios.cameras import MAX_CAMERAS, Camera, Layout
 from camnet.scenarios.networks import Network
 from camnet.scenarios.values import (
@@ -29,10 +30,6 @@ DEFAULT_STEPS = 200
 MAX_STEPS = 1_000_000
 MAX_TARGETS = 100_000
 MAX_RUNS = 10_000_000
-
-
-class Area(Section):
-    bounds: Box = key(..., "x0, y0, x1, y1, in metres")
 
 
 class Time(Section):

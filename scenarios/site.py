@@ -18,6 +18,7 @@ from camnet.sim.network import connect, graph_of
 from camnet.sim.optics import Lens, mounted
 from camnet.sim.outages import Outage, Outages
 from camnet.sim.rig import Rig
+from camnet.sim.walls import Walls
 from camnet.trackers.qm.reporting import Reporting
 
 
@@ -28,21 +29,28 @@ class Site:
         self._calibrations: dict[str, Lens] = {}
         self._reportings: dict[int, Reporting] = {}
         self.names = tuple(camera.name for camera in scenario.cameras)
+        with blame(f"{scenario.source}: area.walls"):
+            self.walls = Walls(scenario.area.walls, self._bounds)
         self.shapes, self._reach, positions = [], [], []
         for camera in scenario.cameras:
             with blame(f"{scenario.source}: cameras.{camera.name}"):
                 position, shape, reach = self._install(camera)
+                seen = self.walls.cut(reach, position.tolist(), camera.heading)
+                if seen is not reach:
+                    shape, reach = seen if shape is reach else ground_only(shape & seen), seen
+                if shape.is_empty:
+                    raise InputError(
+                        "sees no ground, for the walls in front of it; turn or move it"
+                    )
             positions.append(position)
             self.shapes.append(shape)
             self._reach.append(reach)
         self.positions = np.array(positions)
         self.areas: Floats = shapely.area(self.shapes)
         self.views = pack(self.shapes)
-        self.floor = shapely.box(*self._bounds)
-        """The ground that targets can be on."""
 
     def _install(self, camera: Camera) -> tuple[Floats, shapely.Geometry, shapely.Geometry]:
-        """Its position, its field of view, and where a person may show in its image."""
+        """Its position, its field of view, and where a person may show in its image, if no wall."""
         if camera.calibration is None:
             shape = camera.outline()
             return np.array(camera.position or shape.centroid.coords[0]), shape, shape

@@ -49,6 +49,7 @@ class World:
                 targets.process_noise,
                 targets.boundary,
                 scenario.area.bounds,
+                site.walls,
                 time.step,
                 time.steps,
             )

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
+import shapely
 
 from camnet.sim.arrays import Floats, Ints, offsets_of
-from camnet.sim.compiled import inline, kernel
+from camnet.sim.compiled import kernel
 from camnet.sim.errors import InputError
+from camnet.sim.steering import first_wall, steer_clear, steer_inwards
 from camnet.sim.streams import Purpose, Streams
+from camnet.sim.walls import Walls
 
-MAX_REDRAWS = 2000
+MAX_REDRAWS, MAX_STARTS = 2000, 20_000
 
 Bounds = tuple[float, float, float, float]
 
@@ -59,6 +62,7 @@ class RandomWalkers:
     process_noise: tuple[float, float, float, float]
     boundary: Literal["turn", "redraw", "leave"]
     bounds: Bounds
+    walls: Walls
     step: float
     steps: int
 
@@ -88,8 +92,8 @@ class RandomWalkers:
     def _path(self, random: np.random.Generator, spread: Floats, first: int) -> Floats:
         steps, turn = self.steps - first, self.boundary == "turn"
         for _ in range(MAX_REDRAWS):
-            start = self._entrance(random) if first else random.random(3)
-            motion = start, spread, self.speed, self.step, self.bounds, turn
+            start = self._start(random, first)
+            motion = start, spread, self.speed, self.step, self.bounds, self.walls.segments, turn
             if self.boundary == "leave":  # most stay briefly, so draws are made as needed
                 draws, inside = np.empty((0, 4)), 0
                 while inside == len(draws) < steps:
@@ -103,6 +107,17 @@ class RandomWalkers:
             f"targets.boundary: none of {MAX_REDRAWS} paths stayed in the area for {steps} "
             'steps, so "redraw" cannot work here; use boundary = "turn"'
         )
+
+    def _start(self, random: np.random.Generator, first: int) -> Floats:
+        x0, y0, x1, y1 = self.bounds
+        for _ in range(MAX_STARTS):
+            start = self._entrance(random) if first else random.random(3)
+            if not len(self.walls.segments) or shapely.intersects_xy(
+                self.walls.floor, x0 + start[0] * (x1 - x0), y0 + start[1] * (y1 - y0)
+            ):
+                return start
+        place = "way in at the edge" if first else "ground to start on"
+        raise InputError(f"area.walls: buildings leave targets next to no {place}; open some up")
 
     def _entrance(self, random: np.random.Generator) -> Floats:
         """A start for `walk`, anywhere on the edge. Its direction is that of an even inflow."""
@@ -123,12 +138,14 @@ def walk(
     speed: float,
     dt: float,
     bounds: Bounds,
+    walls: Floats,
     turn: bool,
 ) -> int:
     """Turn standard normal draws (steps, 4) into states, in place: x ← F x + spread · draw.
 
     `start` holds three uniform draws: the position and the direction. Returns the number of steps
     before the target leaves the area. With `turn` it never does, and its speed is bounded.
+    It steers clear of walls, and one that it would cross all the same stops it and turns it back.
     """
     x0, y0, x1, y1 = bounds
     x, y = x0 + start[0] * (x1 - x0), y0 + start[1] * (y1 - y0)
@@ -137,42 +154,29 @@ def walk(
     top_speed = max(1.5 * speed, 3 * jolt)
     for step in range(len(path)):
         if step > 0:
-            x += vx * dt + spread[0] * path[step, 0]
-            y += vy * dt + spread[1] * path[step, 1]
+            to_x = x + (vx * dt + spread[0] * path[step, 0])
+            to_y = y + (vy * dt + spread[1] * path[step, 1])
+            if turn:
+                to_x, to_y = min(max(to_x, x0), x1), min(max(to_y, y0), y1)
+            reach, nx, ny = first_wall(walls, x, y, to_x - x, to_y - y)
+            if reach > 1.001:
+                x, y = to_x, to_y
+            else:
+                closing = max(-(vx * nx + vy * ny), 0.0)
+                vx, vy = vx + 1.5 * closing * nx, vy + 1.5 * closing * ny
             vx += spread[2] * path[step, 2]
             vy += spread[3] * path[step, 3]
             if turn and top_speed > 0:
-                vx = _steer(x, vx, x0, x1, top_speed, jolt, dt)
-                vy = _steer(y, vy, y0, y1, top_speed, jolt, dt)
+                vx = steer_inwards(x, vx, x0, x1, top_speed, jolt, dt)
+                vy = steer_inwards(y, vy, y0, y1, top_speed, jolt, dt)
+            vx, vy = steer_clear(walls, x, y, vx, vy, jolt, dt)
+            if turn and top_speed > 0:
                 excess = max(1.0, math.hypot(vx, vy) / top_speed)
                 vx, vy = vx / excess, vy / excess
-            if turn:
-                x, y = min(max(x, x0), x1), min(max(y, y0), y1)
         if not (x0 <= x <= x1 and y0 <= y <= y1):
             return step
         path[step, 0], path[step, 1], path[step, 2], path[step, 3] = x, y, vx, vy
     return len(path)
-
-
-@inline
-def _steer(
-    x: float, v: float, low: float, high: float, top_speed: float, jolt: float, dt: float
-) -> float:
-    """The velocity along one axis after a steady push away from a near edge.
-
-    The push is as gentle as the process noise, one `jolt` a step, so that a tracker's model can
-    follow it. It begins where it just stops a target at top speed. In a small area it begins a
-    quarter of the way across, and is as much harder as it has to be.
-    """
-    margin = (high - low) / 4
-    if jolt > 0:
-        margin = min(margin, top_speed**2 * dt / (2 * jolt))
-    push = top_speed**2 * dt / (2 * margin)
-    if x + v * dt < low + margin:
-        return v + push
-    if x + v * dt > high - margin:
-        return v - push
-    return v
 
 
 def draw_starts(paths: Paths, variances: Floats, streams: Streams) -> Starts:

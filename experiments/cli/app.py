@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from camnet.experiments.cli import benchmarks, detection, plots, presets, runs, sweeps
+from camnet.experiments.cli import benchmarks, detection, layouts, plots, presets, runs, sweeps
 from camnet.experiments.wording import printable
 from camnet.sim.errors import InputError
 
@@ -29,6 +29,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "sweep": sweeps.sweep,
     "detect": detection.detect,
     "score": detection.score,
+    "layout": layouts.layout,
+    "optimize": layouts.optimize,
     "plot": plots.plot,
     "list": presets.list_names,
     "init": presets.init,

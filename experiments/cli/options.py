@@ -69,3 +69,10 @@ def scenario_from(name: str, seed: int | None, settings: list[str] | None) -> "S
     overrides = {key: parse_value(text) for key, text in pairs("--set", settings).items()}
     scenario = load(name, overrides, f"{name} with --set")
     return scenario if seed is None else load(scenario, {"seed": seed}, "--seed")
+
+
+def files_of(names: list[str], scenarios: list["Scenario"]) -> list[Path]:
+    """The files that a command reads, which replacing a folder's results must not remove."""
+    from camnet.scenarios.layers import named_files
+
+    return [*map(Path, names), *(file for each in scenarios for file in named_files(each))]

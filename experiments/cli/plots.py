@@ -33,10 +33,12 @@ def plot(
     """Draw saved results again. Every key that is not across or the curves becomes a facet."""
     from camnet.experiments.plots import run as plots
     from camnet.experiments.plots.gallery import Choice, draw_sweep
+    from camnet.experiments.plots.layout import draw_layouts
     from camnet.experiments.plots.qm import draw_detection
     from camnet.experiments.plots.style import FORMATS
     from camnet.experiments.results.detection import read_detection
     from camnet.experiments.results.folder import Folder, read_manifest
+    from camnet.experiments.results.layout import read_ratings
     from camnet.experiments.results.run import read_result
     from camnet.experiments.results.sweep import read_sweep
 
@@ -55,6 +57,8 @@ def plot(
     with target, target.writing(replace=False) as place:
         if manifest.kind == "sweep":
             draw_sweep(read_sweep(folder), place, choice)
+        elif manifest.kind in ("layout", "optimize"):
+            draw_layouts(read_ratings(folder), place, suffix)
         elif manifest.kind == "detect":
             draw_detection(read_detection(folder), place, suffix)
         else:

@@ -15,6 +15,7 @@ from camnet.experiments.plots.style import COLOURS, Style, literal
 from camnet.experiments.results.run import Result
 from camnet.scenarios.schema import Scenario
 from camnet.scenarios.site import Site
+from camnet.sim.walls import Walls
 
 MAX_DOTS, MAX_NAMES, MAX_ELLIPSES = 20_000, 30, 300
 ELLIPSE_CHI2 = 5.991
@@ -23,17 +24,25 @@ ELLIPSE_CHI2 = 5.991
 VIEW, LINK, DOT = "#5B7C99", "#B0A080", "#777777"
 
 
-def draw_site(axes: Axes, scenario: Scenario, links: bool = True) -> list[Any]:
-    """The area, fields of view, cameras and links. Returns their entries for a legend."""
-    site = Site(scenario)
+def draw_site(
+    axes: Axes,
+    scenario: Scenario,
+    links: bool = True,
+    site: Site | None = None,
+    shaded: bool = True,
+) -> list[Any]:
+    """The area, walls, fields of view, cameras and links. Returns their entries for a legend."""
+    site = site or Site(scenario)
     x0, y0, x1, y1 = scenario.area.bounds
     axes.add_patch(Rectangle((x0, y0), x1 - x0, y1 - y0, fill=False, linewidth=1))
-    shade = min(0.1, 0.45 / len(site.names))
+    shade = min(0.1, 0.45 / len(site.names)) * shaded
     view: Style = {"facecolor": (VIEW, shade), "edgecolor": (VIEW, 0.5), "linewidth": 0.6}
     for shape in site.shapes:
         if not shape.is_empty:
             axes.add_patch(patch_from_polygon(shape, **view))
     legend: list[Any] = [Patch(label="field of view", **view)]
+    if scenario.area.walls:
+        legend.append(_draw_walls(axes, site.walls))
     if links:
         legend.append(_draw_links(axes, site, scenario))
     (cameras,) = axes.plot(*site.positions.T, "ks", markersize=5, zorder=5, label="camera")
@@ -50,6 +59,14 @@ def draw_site(axes: Axes, scenario: Scenario, links: bool = True) -> list[Any]:
     axes.set(xlim=(x0, x1), ylim=(y0, y1), aspect="equal", xlabel="x (m)", ylabel="y (m)")
     axes.ticklabel_format(useOffset=False, style="plain")
     return [cameras, *legend]
+
+
+def _draw_walls(axes: Axes, walls: Walls) -> Line2D:
+    for building in shapely.get_parts(walls.buildings):
+        axes.add_patch(patch_from_polygon(building, facecolor="#C9C9C9", linewidth=0, zorder=3))
+    wall: Style = {"color": "#222222", "linewidth": 2 if len(walls.segments) < 100 else 0.8}
+    axes.add_collection(LineCollection(list(walls.segments.reshape(-1, 2, 2)), zorder=4, **wall))
+    return Line2D([], [], label="wall", **wall)
 
 
 def _draw_links(axes: Axes, site: Site, scenario: Scenario) -> Line2D:

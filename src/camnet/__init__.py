@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from camnet.experiments.sweeps.statistics import summarise as summarise
     from camnet.experiments.detecting import detect as detect
     from camnet.experiments.scoring import score as score
+    from camnet.experiments.layout.optimizing import optimize as optimize
+    from camnet.experiments.layout.rating import rate as rate
     from camnet.scenarios.loading import load as load
     from camnet.scenarios.schema import Scenario as Scenario
     from camnet.sim.errors import InputError as InputError
@@ -32,6 +34,8 @@ _MODULES = {
     "experiments.sweeps.statistics": ["differences", "summarise"],
     "experiments.detecting": ["detect"],
     "experiments.scoring": ["score"],
+    "experiments.layout.optimizing": ["optimize"],
+    "experiments.layout.rating": ["rate"],
     "scenarios.loading": ["load"],
     "scenarios.schema": ["Scenario"],
     "sim.errors": ["InputError"],

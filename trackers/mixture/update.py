@@ -118,8 +118,8 @@ def update(
     for track in range(tracks):
         first, stop, begin, end = rows[track], rows[track + 1], offsets[track], offsets[track + 1]
         count += _branch(
-            hypotheses[first:stop], missed[first:stop], unseen[track], model, R, factor, camera, scan,
-            point[begin:end], odds[begin:end], after[count:],
+            hypotheses[first:stop], missed[first:stop], unseen[track], model, R, factor, camera,
+            scan, point[begin:end], odds[begin:end], after[count:],
         )  # fmt: skip
     if births > 0:
         count += _begin(model, R, scan, names, free, births / (clutter + births), after[count:])

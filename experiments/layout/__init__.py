@@ -1,0 +1,1 @@
+"""Rating and improving the placement of cameras."""

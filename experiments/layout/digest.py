@@ -1,0 +1,51 @@
+"""Ratings side by side, as a table of text."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from camnet.experiments.layout.fields import DORI
+from camnet.experiments.metrics.catalogue import METRICS
+from camnet.experiments.wording import Digest, number, with_interval
+
+SHARES = {
+    "coverage": "seen by 1 camera or more",
+    "double_coverage": "by 2 or more",
+    "triple_coverage": "by 3 or more",
+}
+
+
+def side_by_side(summaries: Mapping[str, Mapping[str, Any]]) -> Digest:
+    columns = [_column(summary) for summary in summaries.values()]
+    labels = dict.fromkeys(label for column in columns for label in column)
+    rows = [[label, *(column.get(label, "n/a") for column in columns)] for label in labels]
+    return Digest("Shares are of the floor; intervals are 95%", ["", *summaries], rows)
+
+
+def _column(summary: Mapping[str, Any]) -> dict[str, str]:
+    cells = {"cameras": str(summary["cameras"])}
+    cells |= {label: _percent(summary[name]) for name, label in SHARES.items()}
+    largest = f", the largest {number(summary['largest_blind_spot'])} m²"
+    cells["blind spots"] = (
+        f"{summary['blind_spots']}{largest}" if summary["blind_spots"] else "none"
+    )
+    for band, least in DORI.items():
+        cells[f"{least} pixels a metre, to {band}"] = _percent(summary[f"dori_{band}"])
+    cells["least error where seen (m)"] = number(summary["least_error"])
+    cells["connected"] = "yes" if summary["connected"] else f"no: {summary['groups']} groups"
+    if summary["connected"]:
+        cells["diameter"] = str(summary["diameter"])
+        cells["rounds for consensus"] = str(summary["consensus_rounds"])
+    cells["worst to lose"] = f"{summary['critical_camera']}: {_percent(summary['critical_loss'])}"
+    if "runs" in summary:
+        cells["tracking"] = f"{summary['tracker']}, {summary['runs']} runs"
+    for name, metric in METRICS.items():
+        if summary.get(name) is not None:
+            low, high = np.array([summary[f"{name}_low"], summary[f"{name}_high"]], float)
+            cells[metric.title] = with_interval(summary[name], low, high)
+    return cells
+
+
+def _percent(share: float | None) -> str:
+    return "n/a" if share is None else f"{share:.1%}"

@@ -1,0 +1,66 @@
+"""Everything that `camnet layout` says of one layout."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from camnet.experiments.layout.connectivity import graph_figures, stranded
+from camnet.experiments.layout.coverage import Coverage
+from camnet.experiments.layout.fields import Fields
+from camnet.experiments.layout.trials import batch, quick_runs, tracking_figures
+from camnet.experiments.results.run import with_nulls
+from camnet.experiments.warmup import compile_kernels
+from camnet.scenarios.loading import ScenarioLike, load
+from camnet.scenarios.schema import Scenario
+from camnet.scenarios.site import Site
+from camnet.sim.engine import Progress
+
+
+@dataclass(frozen=True)
+class Rating:
+    scenario: Scenario = field(repr=False)
+    summary: dict[str, Any]
+    """Each figure is None where undefined."""
+    cameras: pd.DataFrame = field(repr=False)
+    """What each camera sees of the floor, and what its loss would cost."""
+    blind_spots: pd.DataFrame = field(repr=False)
+    site: Site = field(repr=False)
+    coverage: Coverage = field(repr=False)
+    fields: Fields = field(repr=False)
+
+
+def rate(
+    scenario: ScenarioLike, runs: int | None = None, *, progress: Progress | None = None
+) -> Rating:
+    """Rate a layout by what it covers, by its graph, and by tracking in `runs` runs.
+
+    By default there are as many runs as take a few seconds, up to 100. With 0 there are none.
+    """
+    scenario = load(scenario)
+    site = Site(scenario)
+    fields, floor = Fields(scenario, site), site.walls.floor
+    coverage, graph = Coverage(site.shapes, floor), site.graph(scenario)
+    lost = stranded(graph)
+    cameras = pd.DataFrame(
+        {
+            "camera": site.names,
+            "coverage": [(view & floor).area / floor.area for view in site.shapes],
+            "links": [graph.degree[camera] for camera in range(len(lost))],
+            "cuts_off": [len(group) - 1 for group in lost],
+            "coverage_lost": coverage.losses(lost),
+        }
+    )
+    ranks = cameras[["coverage_lost", "cuts_off", "coverage"]].round(9).to_numpy().tolist()
+    worst = cameras.iloc[ranks.index(max(ranks))]
+
+    figures = {"cameras": len(cameras)} | coverage.shares | {"blind_spots": len(coverage.blind)}
+    figures["largest_blind_spot"] = coverage.blind[0].area if coverage.blind else 0.0
+    figures |= fields.figures() | graph_figures(graph)
+    figures["critical_loss"] = float(worst["coverage_lost"])
+    if runs != 0:
+        compile_kernels()
+        figures |= tracking_figures(batch(scenario, runs or quick_runs(scenario, site), progress))
+    about = {"name": scenario.name, "seed": scenario.seed, "tracker": scenario.tracker.kind}
+    summary = about | with_nulls(figures) | {"critical_camera": worst["camera"]}
+    return Rating(scenario, summary, cameras, coverage.blind_spots(), site, coverage, fields)
