@@ -29,3 +29,10 @@ def number(value: float | None, sign: str = "") -> str:
 def with_interval(value: float, low: float, high: float, sign: str = "") -> str:
     ends = "" if math.isnan(low) else f" [{number(low, sign)}, {number(high, sign)}]"
     return number(value, sign) + ends
+
+
+def verdict(low: float, high: float) -> str:
+    """What the interval of a difference shows."""
+    if math.isnan(low):
+        return "too few runs to say"
+    return "higher" if low > 0 else "lower" if high < 0 else "not distinguishable from zero"

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationError, field_validator
 
-from camnet.scenarios.values import Box, Point, Section, key
+from camnet.scenarios.values import Box, Point, Section, Size, key
 from camnet.sim.errors import blame, suggest
 from camnet.sim.geometry import simple_polygon
 from camnet.sim.walls import is_closed
@@ -52,6 +52,12 @@ class Area(Section):
             if len(set(line)) < 2:
                 raise ValueError(f"line {number} has no length; it needs two different points")
         return _with_simple_outlines(walls)
+
+
+class Backdrop(Section):
+    image: str | None = key(None, "a floor plan, which the editor shows under the layout")
+    origin: Point = key((0.0, 0.0), "x, y of the image's lower left corner")
+    width: Size = key(..., "of the image, in metres")
 
 
 def _with_simple_outlines(lines: Lines) -> Lines:

@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
+from pydantic_core import ErrorDetails
 
 from camnet.scenarios.schema import Scenario
 from camnet.scenarios.values import Section
@@ -18,30 +19,33 @@ def explain(report: ValidationError, document: dict[str, Any]) -> tuple[Key, str
     """The key at fault, and what is wrong with it."""
     # A misspelt key also makes the right one missing, and the misspelling is the cause.
     error = min(report.errors(), key=lambda error: error["type"] != "extra_forbidden")
-    place, given = error["loc"], error["input"]
+    place = error["loc"]
     names = [part for part in place if isinstance(part, str)]
     field = _field_at(names)
-    meaning = f" ({field.description})" if field and field.description else ""
-
     if error["type"] == "extra_forbidden":
         problem = f"unknown key; {_suggest_key(names)}"
-    elif error["type"] == "missing":
-        problem = f"is missing{meaning}"
-    elif error["type"] == "value_error":
-        problem = str(error["ctx"]["error"])
-    elif error["type"] == "too_long":
-        problem = "has {actual_length:,} entries; the limit is {max_length:,}".format(
-            **error["ctx"]
-        )
     else:
-        should = re.sub(r"^\w+ should", "must", error["msg"]).split(", unable")[0]
-        should = re.sub(r"valid tuple", "list", re.sub(r"valid dictionary.*", "table", should))
-        problem = f"{should}, not {given!r:.60}{meaning}"
+        problem = problem_of(
+            error, f" ({field.description})" if field and field.description else ""
+        )
 
     if len(place) > 1 and place[0] == "cameras" and isinstance(place[1], int):
         camera = document["cameras"][place[1]]
         names.insert(1, str(camera["name"] if isinstance(camera, dict) else place[1]))
     return tuple(names), problem
+
+
+def problem_of(error: ErrorDetails, meaning: str = "") -> str:
+    """What is wrong with one value, in words that follow its key."""
+    if error["type"] == "missing":
+        return f"is missing{meaning}"
+    if error["type"] == "value_error":
+        return str(error["ctx"]["error"])
+    if error["type"] == "too_long":
+        return "has {actual_length:,} entries; the limit is {max_length:,}".format(**error["ctx"])
+    should = re.sub(r"^\w+ should", "must", error["msg"]).split(", unable")[0]
+    should = re.sub(r"valid tuple", "list", re.sub(r"valid dictionary.*", "table", should))
+    return f"{should}, not {error['input']!r:.60}{meaning}"
 
 
 def section_of(field: FieldInfo) -> type[Section] | None:

@@ -21,6 +21,7 @@ RIVALS = [
 ]
 """Either key of a pair displaces the other from earlier layers. One layer cannot hold both."""
 
+FILES = [("targets", "paths"), ("backdrop", "image")]
 OPTICS = set(Optics.model_fields)
 
 
@@ -192,7 +193,7 @@ def _camera(index: int, camera: Any) -> Any:
 
 def _anchored(key: Key, value: Any, folder: Path) -> Any:
     """The value, with a file's name made absolute so that it holds in any working directory."""
-    is_file = key == ("targets", "paths") or (key[0] == "cameras" and key[-1] == "calibration")
+    is_file = key in FILES or (key[0] == "cameras" and key[-1] == "calibration")
     if is_file and isinstance(value, str):
         return str((folder / Path(value).expanduser()).resolve())
     if (is_file or key == ("cameras",)) and isinstance(value, list):

@@ -8,7 +8,7 @@ import shapely
 from camnet.scenarios.areas import Area
 from camnet.scenarios.cameras import Camera, Layout, Optics
 from camnet.sim.arrays import Floats
-from camnet.sim.walls import Walls
+from camnet.sim.walls import Walls, walls_of
 
 DEFAULT_ANGLE = 60
 
@@ -34,7 +34,7 @@ def generate(layout: Layout, area: Area) -> tuple[Camera, ...]:
         else:
             draws = np.random.default_rng(layout.seed).random((count, 3))
             places, headings = low + size * draws[:, :2], 360 * draws[:, 2]
-    _leave_buildings(places, headings, Walls(area.walls, area.bounds))
+    _leave_buildings(places, headings, walls_of(area.walls, area.bounds))
     optics = {"angle": DEFAULT_ANGLE, "depth": round(depth, 3)}
     optics |= layout.model_dump(include=set(Optics.model_fields), exclude_none=True)
     return tuple(

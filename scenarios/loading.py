@@ -64,22 +64,39 @@ def preset_summary(name: str) -> str:
     return PRESETS[name].read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")
 
 
+def locate(name: str, folder: Path = Path()) -> tuple[Path, bool]:
+    """The file that a name stands for, and whether it is a preset."""
+    path = folder / Path(name).expanduser()
+    if name in PRESETS or (name.lower() in PRESETS and not path.exists()):
+        return PRESETS[name.lower()], True
+    if not path.exists() and not path.suffix:
+        raise InputError(f"{name}: no such preset or file; {suggest(name, PRESETS)}")
+    return path, False
+
+
+def load_text(text: str, path: Path) -> Scenario:
+    """The scenario that a file would give if it held this text."""
+    draft = Draft(str(path))
+    _lay_text(draft, text, path, str(path), ())
+    return draft.finish()
+
+
 def _lay_file(draft: Draft, name: str, folder: Path, within: tuple[Path, ...]) -> None:
     """Lay a file or a preset over its base. `within` holds the files that are built on it."""
-    path = folder / Path(name).expanduser()
-    origin = str(path)
-    if name in PRESETS or (name.lower() in PRESETS and not path.exists()):
-        path, origin = PRESETS[name.lower()], name
-    elif not path.exists() and not path.suffix:
-        raise InputError(f"{name}: no such preset or file; {suggest(name, PRESETS)}")
+    path, is_preset = locate(name, folder)
+    origin = name if is_preset else str(path)
     if path.resolve() in within:
         raise InputError(f"{origin}: is its own base; name a different preset or file")
-
     with open_text(path, MAX_SCENARIO_BYTES) as file:
-        try:
-            document = tomllib.loads(file.read())
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise InputError(f"is not valid TOML: {error}") from None
+        text = file.read()
+    _lay_text(draft, text, path, origin, within)
+
+
+def _lay_text(draft: Draft, text: str, path: Path, origin: str, within: tuple[Path, ...]) -> None:
+    try:
+        document = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{origin}: is not valid TOML: {error}") from None
     settings = {key.lower(): value for key, value in document.items()}
     if "base" in settings:
         with blame(f"{origin}: base"):

@@ -1,6 +1,6 @@
 """The keys that describe the network: its links, their quality, and outages."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import model_validator
@@ -67,19 +67,24 @@ class Network(Section):
             raise ValueError('topology = "range" needs range = the longest link in metres')
         return self
 
-    def among(self, cameras: Collection[str]) -> dict[str, Any]:
-        """The overrides that leave out whatever names any other camera."""
-        changes: dict[str, Any] = {}
+    def renamed(self, names: Mapping[str, str]) -> dict[str, Any]:
+        """Overrides for cameras' new names. Whatever names a camera that has none is left out."""
+        changes: dict[str, Any] = {"network.outages": []}
         if self.links:
-            changes["network.links"] = [link for link in self.links if set(link) <= set(cameras)]
-        outages = []
+            kept = (link for link in self.links if names.keys() >= set(link))
+            changes["network.links"] = [[names[a], names[b]] for a, b in kept]
         for outage in self.outages:
-            kept = [name for name in outage.names if name in cameras]
-            if len(kept) == len(outage.names) or (outage.cut and kept):
-                outages.append(
-                    outage.model_dump(exclude_none=True) | ({"cut": kept} if outage.cut else {})
+            new = [names[name] for name in outage.names if name in names]
+            if len(new) == len(outage.names) or (outage.cut and new):
+                what = (
+                    {"cut": new}
+                    if outage.cut
+                    else {"link": new}
+                    if outage.link
+                    else {"camera": new[0]}
                 )
-        return changes | {"network.outages": outages}
+                changes["network.outages"].append(outage.model_dump(exclude_none=True) | what)
+        return changes
 
     def check_names(self, cameras: Collection[str]) -> None:
         named = [("links", link) for link in self.links or ()]

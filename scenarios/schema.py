@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import JsonValue, PrivateAttr, field_validator, model_validator
 
-from camnet.scenarios.areas import Area
+from camnet.scenarios.areas import Area, Backdrop
 from camnet.scenarios.cameras import MAX_CAMERAS, Camera, Layout
 from camnet.scenarios.networks import Network
 from camnet.scenarios.values import (
@@ -127,6 +127,7 @@ class Scenario(Section):
     name: str = key("scenario", "shown in pictures and reports; by default the file's name")
     seed: Whole = key(0, "decides every random draw", ge=0, lt=2**63)
     area: Area = key(..., "a table with bounds = [x0, y0, x1, y1]")
+    backdrop: Backdrop | None = None
     time: Time = Time()
     layout: Layout | None = None
     cameras: tuple[Camera, ...] = key(..., "one [[cameras]] table a camera", max_length=MAX_CAMERAS)

@@ -18,7 +18,7 @@ from camnet.sim.network import connect, graph_of
 from camnet.sim.optics import Lens, mounted
 from camnet.sim.outages import Outage, Outages
 from camnet.sim.rig import Rig
-from camnet.sim.walls import Walls
+from camnet.sim.walls import walls_of
 from camnet.trackers.qm.reporting import Reporting
 
 
@@ -30,18 +30,11 @@ class Site:
         self._reportings: dict[int, Reporting] = {}
         self.names = tuple(camera.name for camera in scenario.cameras)
         with blame(f"{scenario.source}: area.walls"):
-            self.walls = Walls(scenario.area.walls, self._bounds)
+            self.walls = walls_of(scenario.area.walls, self._bounds)
         self.shapes, self._reach, positions = [], [], []
         for camera in scenario.cameras:
             with blame(f"{scenario.source}: cameras.{camera.name}"):
                 position, shape, reach = self._install(camera)
-                seen = self.walls.cut(reach, position.tolist(), camera.heading)
-                if seen is not reach:
-                    shape, reach = seen if shape is reach else ground_only(shape & seen), seen
-                if shape.is_empty:
-                    raise InputError(
-                        "sees no ground, for the walls in front of it; turn or move it"
-                    )
             positions.append(position)
             self.shapes.append(shape)
             self._reach.append(reach)
@@ -50,7 +43,16 @@ class Site:
         self.views = pack(self.shapes)
 
     def _install(self, camera: Camera) -> tuple[Floats, shapely.Geometry, shapely.Geometry]:
-        """Its position, its field of view, and where a person may show in its image, if no wall."""
+        """Its position, its field of view, and where a person may show in its image."""
+        position, shape, reach = self._in_the_open(camera)
+        seen = self.walls.cut(reach, position.tolist(), camera.heading)
+        if seen is not reach:
+            shape = seen if shape is reach else ground_only(shape & seen)
+        if shape.is_empty:
+            raise InputError("sees no ground, for the walls in front of it; turn or move it")
+        return position, shape, seen
+
+    def _in_the_open(self, camera: Camera) -> tuple[Floats, shapely.Geometry, shapely.Geometry]:
         if camera.calibration is None:
             shape = camera.outline()
             return np.array(camera.position or shape.centroid.coords[0]), shape, shape

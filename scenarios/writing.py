@@ -35,7 +35,7 @@ def to_toml(scenario: Scenario) -> str:
 
 def toml_text(value: Any) -> str:
     """One value as it is typed after `--set KEY=`."""
-    return value if isinstance(value, str) else _inline(value).as_string()
+    return value if isinstance(value, str) else toml_item(value).as_string()
 
 
 def _table(section: type[Section], values: dict[str, Any], explained: bool) -> Table:
@@ -49,20 +49,27 @@ def _table(section: type[Section], values: dict[str, Any], explained: bool) -> T
 
 
 def _commented(value: Any, comment: str | None) -> Any:
-    item = _inline(value)
+    item = in_rows(value)
     if comment:
         item.comment(comment)
         item.trivia.comment_ws = "  "
     return item
 
 
-def _inline(value: Any) -> Any:
+def in_rows(value: Any) -> Any:
+    """A value, with a row for each entry if it is a long list, such as the walls."""
+    item = toml_item(value)
+    return item.multiline(True) if isinstance(value, list) and len(item.as_string()) > 80 else item
+
+
+def toml_item(value: Any) -> Any:
+    """A value on one line."""
     if isinstance(value, dict):
         table = tomlkit.inline_table()
-        table.update({name: _inline(inner) for name, inner in value.items()})
+        table.update({name: toml_item(inner) for name, inner in value.items()})
         return table
     if isinstance(value, list):
         array = tomlkit.array()
-        array.extend(_inline(inner) for inner in value)
+        array.extend(toml_item(inner) for inner in value)
         return array
     return tomlkit.item(value)

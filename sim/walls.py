@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import shapely
@@ -21,6 +23,12 @@ SIDES = 32
 
 def is_closed(line: Line) -> bool:
     return len(line) > 3 and tuple(line[0]) == tuple(line[-1])
+
+
+@lru_cache(maxsize=2)
+def walls_of(lines: Sequence[Line], bounds: Sequence[float]) -> "Walls":
+    """For tuples. Layouts that share their walls then share what has been worked out about them."""
+    return Walls(lines, bounds)
 
 
 class Walls:
@@ -44,6 +52,9 @@ class Walls:
         self._hair = 1e-7 * math.dist(bounds[:2], bounds[2:]) + 1e-14 * max(map(abs, bounds))
         self._sights: dict[tuple[float, ...], shapely.Geometry] = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_sights": {}}
+
     def cut(
         self, view: shapely.Geometry, position: Sequence[float], heading: float | None
     ) -> shapely.Geometry:
@@ -63,7 +74,7 @@ class Walls:
             return view
         reach = 1.25 ** math.ceil(math.log(1.01 * np.hypot(*(corners - eye).T).max(), 1.25))
         if (key := (*eye.tolist(), reach)) not in self._sights:  # turning a camera needs no more
-            self._sights = dict(list(self._sights.items())[-255:]) | {key: self._sight(eye, reach)}
+            self._sights = dict(list(self._sights.items())[-511:]) | {key: self._sight(eye, reach)}
         return ground_only(view & self._sights[key])
 
     def _eye(self, position: Sequence[float], heading: float) -> Floats:

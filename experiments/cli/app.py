@@ -9,7 +9,16 @@ from typing import Annotated, Any
 
 import typer
 
-from camnet.experiments.cli import benchmarks, detection, layouts, plots, presets, runs, sweeps
+from camnet.experiments.cli import (
+    benchmarks,
+    detection,
+    editor,
+    layouts,
+    plots,
+    presets,
+    runs,
+    sweeps,
+)
 from camnet.experiments.wording import printable
 from camnet.sim.errors import InputError
 
@@ -31,6 +40,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "score": detection.score,
     "layout": layouts.layout,
     "optimize": layouts.optimize,
+    "edit": editor.edit,
     "plot": plots.plot,
     "list": presets.list_names,
     "init": presets.init,

@@ -132,9 +132,8 @@ class Arrangement:
             pose = {"position": [x, y], "heading": heading} if is_free else {}
             cameras.append(camera.model_dump(mode="json", exclude_none=True) | pose)
         network = self._scenario.network
-        changes = {"cameras": cameras} | network.among(
-            [placed.camera.name for placed in self.cameras]
-        )
+        names = {placed.camera.name: placed.camera.name for placed in self.cameras}
+        changes = {"cameras": cameras} | network.renamed(names)
         if network.topology is None:
             changes["network.links"] = self._links
         return load(self._scenario, changes)

@@ -25,21 +25,27 @@ def side_by_side(summaries: Mapping[str, Mapping[str, Any]]) -> Digest:
 
 def _column(summary: Mapping[str, Any]) -> dict[str, str]:
     cells = {"cameras": str(summary["cameras"])}
-    cells |= {label: _percent(summary[name]) for name, label in SHARES.items()}
+    cells |= {label: percent(summary[name]) for name, label in SHARES.items()}
     largest = f", the largest {number(summary['largest_blind_spot'])} m²"
     cells["blind spots"] = (
         f"{summary['blind_spots']}{largest}" if summary["blind_spots"] else "none"
     )
     for band, least in DORI.items():
-        cells[f"{least} pixels a metre, to {band}"] = _percent(summary[f"dori_{band}"])
+        cells[f"{least} pixels a metre, to {band}"] = percent(summary[f"dori_{band}"])
     cells["least error where seen (m)"] = number(summary["least_error"])
     cells["connected"] = "yes" if summary["connected"] else f"no: {summary['groups']} groups"
     if summary["connected"]:
         cells["diameter"] = str(summary["diameter"])
         cells["rounds for consensus"] = str(summary["consensus_rounds"])
-    cells["worst to lose"] = f"{summary['critical_camera']}: {_percent(summary['critical_loss'])}"
+    cells["worst to lose"] = f"{summary['critical_camera']}: {percent(summary['critical_loss'])}"
     if "runs" in summary:
         cells["tracking"] = f"{summary['tracker']}, {summary['runs']} runs"
+    return cells | tracking_cells(summary)
+
+
+def tracking_cells(summary: Mapping[str, Any]) -> dict[str, str]:
+    """Each metric that there is, with its interval, by its title."""
+    cells = {}
     for name, metric in METRICS.items():
         if summary.get(name) is not None:
             low, high = np.array([summary[f"{name}_low"], summary[f"{name}_high"]], float)
@@ -47,5 +53,5 @@ def _column(summary: Mapping[str, Any]) -> dict[str, str]:
     return cells
 
 
-def _percent(share: float | None) -> str:
+def percent(share: float | None) -> str:
     return "n/a" if share is None else f"{share:.1%}"

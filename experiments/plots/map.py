@@ -15,6 +15,7 @@ from camnet.experiments.plots.style import COLOURS, Style, literal
 from camnet.experiments.results.run import Result
 from camnet.scenarios.schema import Scenario
 from camnet.scenarios.site import Site
+from camnet.sim.arrays import Floats
 from camnet.sim.walls import Walls
 
 MAX_DOTS, MAX_NAMES, MAX_ELLIPSES = 20_000, 30, 300
@@ -149,13 +150,8 @@ class Scene:
         axes.add_collection(LineCollection(paths, **style), autolim=False)
 
     def _draw_ellipses(self, axes: Axes, rows: pd.DataFrame) -> None:
-        covariances = rows[["var_x", "cov_xy", "cov_xy", "var_y"]].to_numpy().reshape(-1, 2, 2)
-        variances, directions = np.linalg.eigh(covariances)
-        widths, heights = (2 * np.sqrt(ELLIPSE_CHI2 * np.maximum(variances, 0))).T
         ellipses = EllipseCollection(
-            widths,
-            heights,
-            np.degrees(np.arctan2(directions[:, 1, 0], directions[:, 0, 0])),
+            *ellipses_of(rows),
             units="xy",
             offsets=rows[["x", "y"]].to_numpy(),
             offset_transform=axes.transData,
@@ -164,6 +160,14 @@ class Scene:
             linewidths=0.7,
         )
         axes.add_collection(ellipses, autolim=False)
+
+
+def ellipses_of(tracks: pd.DataFrame) -> tuple[Floats, Floats, Floats]:
+    """Each row's 95% ellipse: its width, its height, and its width's direction in degrees."""
+    covariances = tracks[["var_x", "cov_xy", "cov_xy", "var_y"]].to_numpy().reshape(-1, 2, 2)
+    variances, directions = np.linalg.eigh(covariances)
+    widths, heights = (2 * np.sqrt(ELLIPSE_CHI2 * np.maximum(variances, 0))).T
+    return widths, heights, np.degrees(np.arctan2(directions[:, 1, 0], directions[:, 0, 0]))
 
 
 def target_colours(targets: Any) -> dict[Any, str]:

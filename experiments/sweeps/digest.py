@@ -1,10 +1,8 @@
 """A sweep's findings as tables of text, for the terminal and the report."""
 
-import math
-
 from camnet.experiments.metrics.catalogue import METRICS
 from camnet.experiments.results.sweep import SweepResult
-from camnet.experiments.wording import Digest, with_interval
+from camnet.experiments.wording import Digest, verdict, with_interval
 
 
 def digests(result: SweepResult) -> list[Digest]:
@@ -37,13 +35,7 @@ def _differences(result: SweepResult) -> Digest:
         cells = [str(row[key]) for key in result.axes]
         for name in names:
             value, low, high = row[name], row[f"{name}_low"], row[f"{name}_high"]
-            cells.append(f"{with_interval(value, low, high, sign='+')} {_verdict(low, high)}")
+            cells.append(f"{with_interval(value, low, high, sign='+')} {verdict(low, high)}")
         rows.append(cells)
     title = f"Paired differences from the baseline, {result.differences['baseline'].iloc[0]}"
     return Digest(title, [*result.axes, *(METRICS[name].title for name in names)], rows)
-
-
-def _verdict(low: float, high: float) -> str:
-    if math.isnan(low):
-        return "too few runs to say"
-    return "higher" if low > 0 else "lower" if high < 0 else "not distinguishable from zero"

@@ -1,0 +1,1 @@
+"""The layout editor: a page in the browser, and the local server behind it."""

@@ -1,0 +1,159 @@
+"""All that is being edited. It lives in the server, so reloading the page loses nothing."""
+
+import threading
+from collections import deque
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from camnet.experiments.editor import tasks
+from camnet.experiments.editor.backdrop import as_png
+from camnet.experiments.editor.picture import picture_of
+from camnet.experiments.editor.sketch import Piece, Problem, Sketch
+from camnet.experiments.editor.storage import Storage
+from camnet.experiments.editor.worker import Task, Worker
+from camnet.scenarios.schema import Scenario
+from camnet.scenarios.site import Site
+from camnet.sim.errors import InputError
+
+MOST_UNDOS = 500
+
+
+class Desk:
+    """Hold `lock` to use it."""
+
+    def __init__(self, name: str, scenario: Scenario, plugins: Sequence[Path] = ()) -> None:
+        Site(scenario)  # a layout that cannot be drawn is refused before the page opens
+        self.lock, self.worker = threading.RLock(), Worker(plugins)
+        self._storage, self._original = Storage(name), scenario
+        self._past: deque[Sketch] = deque(maxlen=MOST_UNDOS)
+        self._future: list[Sketch] = []
+        self._gesture, self._next_id = "", len(scenario.cameras)
+        self._work, self._notice, self._replays = "", "", 0
+        self._results: dict[str, Any] | None = None
+        self.replay: dict[str, Any] = {}
+        self.image: bytes | None = None
+        self._show(Sketch.of(scenario))
+        self._saved, self._tested = self._sketch, [self._scenario]
+        if scenario.backdrop and scenario.backdrop.image:
+            try:
+                self.image = as_png(Path(scenario.backdrop.image))
+            except InputError as error:
+                self._notice = str(error)
+
+    @property
+    def is_saved(self) -> bool:
+        return self._sketch == self._saved
+
+    def state(self) -> dict[str, Any]:
+        """All that the page shows. While there are problems, the picture is the last good one."""
+        path, results = self._storage.path, self._results
+        return {
+            "name": path.name if path else self._original.name,
+            "isPreset": path is None,
+            "isSaved": self.is_saved,
+            "canUndo": bool(self._past),
+            "canRedo": bool(self._future),
+            "nextId": self._next_id,
+            "sketch": self._sketch.model_dump(),
+            "problems": dict(reversed(self._problems)),
+            "picture": self._picture,
+            "imageVersion": self.image and hash(self.image) % 10**9,
+            "results": results and results["shown"] | {"isStale": results["of"] != self._scenario},
+            "replays": self._replays,
+            "notice": self._notice,
+        } | self.work()
+
+    def work(self) -> dict[str, Any]:
+        return {"work": self._work if self.worker.is_busy else "", "progress": self.worker.progress}
+
+    def edit(self, sketch: Sketch, gesture: str = "") -> None:
+        """Edits of one gesture, such as a drag, are undone together."""
+        if sketch != self._sketch:
+            if not gesture or gesture != self._gesture:
+                self._past.append(self._sketch)
+            self._gesture, self._future, self._notice = gesture, [], ""
+            self._show(sketch)
+
+    def undo(self) -> None:
+        if self._past:
+            self._future.append(self._sketch)
+            self._gesture = ""
+            self._show(self._past.pop())
+
+    def redo(self) -> None:
+        if self._future:
+            self._past.append(self._sketch)
+            self._show(self._future.pop())
+
+    def _show(self, sketch: Sketch) -> None:
+        problems, ids = list(sketch.problems()), [piece.id for piece in sketch.cameras]
+        if not problems:
+            built = sketch.built_on(self._original)
+            if isinstance(built, Problem):
+                problems = [built]
+            else:
+                self._scenario, self._picture = built[0], picture_of(*built, ids)
+        self._sketch, self._problems = sketch, problems
+        self._next_id = max([self._next_id, *(number + 1 for number in ids)])
+
+    def _valid(self) -> Scenario:
+        if self._problems:
+            raise InputError("mend what is marked in red first, or undo it")
+        return self._scenario
+
+    def save(self, name: str, despite_changes: bool) -> None:
+        ids = [piece.id for piece in self._sketch.cameras]
+        self._storage.save(self._valid(), ids, name, despite_changes)
+        self._saved, self._notice = self._sketch, ""
+
+    def set_image(self, data: bytes, name: str) -> None:
+        """A browser does not say where a file is, so it is remembered only beside the scenario."""
+        self.image, (x0, y0, x1, _) = as_png(data), self._scenario.area.bounds
+        beside = (self._storage.folder / Path(name).name).absolute()
+        is_beside = (
+            beside.is_file() and beside.stat().st_size == len(data) and beside.read_bytes() == data
+        )
+        backdrop = self._sketch.backdrop or {"origin": [x0, y0], "width": x1 - x0}
+        backdrop = backdrop | {"image": str(beside) if is_beside else None}
+        self.edit(self._sketch.model_copy(update={"backdrop": backdrop}))
+        if not is_beside:
+            self._notice = (
+                "To have this image open with the scenario, choose it from the same folder."
+            )
+
+    def run_batch(self) -> None:
+        scenario = self._valid()
+        previous = next((old for old in reversed(self._tested) if old != scenario), None)
+        self._start("Running", partial(tasks.compare, scenario, previous))
+
+    def run_replay(self) -> None:
+        seed = (self._valid().seed + self._replays) % 2**63
+        self._start("Simulating", partial(tasks.replay, self._scenario, seed))
+
+    def optimize(self, free: str, objective: str) -> None:
+        lock = [str(piece.keys["name"]) for piece in self._sketch.cameras if piece.locked]
+        task = partial(tasks.improve, self._valid(), free=free, objective=objective, lock=lock)
+        self._start("Optimising", task)
+
+    def _start(self, work: str, task: Task) -> None:
+        self.worker.start(task, partial(self._finish, self._sketch, self._scenario))
+        self._work, self._notice = work, ""
+
+    def _finish(self, sketch: Sketch, scenario: Scenario, result: dict[str, Any]) -> None:
+        with self.lock:
+            if "error" in result:
+                self._notice = result["error"].removeprefix(f"{scenario.source}: ")
+            elif "times" in result:
+                self.replay, self._replays = result, self._replays + 1
+            else:
+                if better := result.pop("scenario", None):
+                    pairs = zip(sketch.cameras, Sketch.of(better).cameras, strict=True)
+                    cameras = [
+                        Piece(id=old.id, keys=new.keys, locked=old.locked) for old, new in pairs
+                    ]
+                    self.edit(sketch.model_copy(update={"cameras": cameras}))
+                    self._tested, scenario = [scenario], self._scenario
+                self._results = {"of": scenario, "shown": result}
+                self._tested = [*[old for old in self._tested if old != scenario][-1:], scenario]

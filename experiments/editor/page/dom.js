@@ -1,0 +1,34 @@
+// Building elements. Text only ever goes in as text, never as markup.
+
+export const $ = (selector) => document.querySelector(selector);
+export const $$ = (selector) => [...document.querySelectorAll(selector)];
+
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children);
+  return element;
+}
+
+export const html = (tag, attributes = {}, ...children) =>
+  fill(document.createElement(tag), attributes, children);
+
+export const svg = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+/** A question in a dialog. Gives the typed answer, or true if it has no field, or null. */
+export function ask({ title, text, yes, answer, problem = "" }) {
+  const dialog = $("dialog"), field = $("dialog input");
+  $("dialog h2").textContent = title;
+  $("dialog .text").textContent = text;
+  $("dialog .problem").textContent = problem;
+  $("dialog .primary").textContent = yes;
+  $("dialog .no").onclick = () => dialog.close();
+  field.hidden = answer === undefined;
+  field.value = answer ?? "";
+  dialog.returnValue = "";
+  dialog.showModal();
+  field.select();
+  return new Promise((resolve) => {
+    dialog.onclose = () => resolve(dialog.returnValue ? field.hidden || field.value : null);
+  });
+}

@@ -1,0 +1,74 @@
+// The changes that both the mouse and the keyboard can make.
+
+import { changed, chosenCamera, chosenWall, edit, store } from "./store.js";
+
+export const isNumber = Number.isFinite;
+export const isPoint = (point) => Array.isArray(point) && point.every(isNumber);
+export const isTriangle = (keys) =>
+  isPoint(keys.position) && [keys.heading, keys.angle, keys.depth].every(isNumber);
+export const tidy = (value) => Number(value.toFixed(3));
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+export const bearing = (degrees) => tidy(((degrees % 360) + 360) % 360);
+export const towards = ([x, y], [u, v]) => (Math.atan2(v - y, u - x) * 180) / Math.PI;
+export const distance = ([x, y], [u, v]) => Math.hypot(u - x, v - y);
+
+export function centre() {
+  const [x0, y0, x1, y1] = store.state.picture.bounds;
+  return [tidy((x0 + x1) / 2), tidy((y0 + y1) / 2)];
+}
+
+export function span() {
+  const [x0, y0, x1, y1] = store.state.picture.bounds;
+  return Math.max(x1 - x0, y1 - y0);
+}
+
+/** The largest of 1, 2 and 5 times a power of ten that is at most `length`. */
+export function roundLength(length) {
+  const power = 10 ** Math.floor(Math.log10(length));
+  return Number((power * [5, 2, 1].find((n) => n * power <= length * 1.000001)).toPrecision(1));
+}
+
+/** A new camera is like the chosen one, or the last, and faces the centre. */
+export function addCamera(position = centre(), gesture = undefined) {
+  const { cameras } = store.sketch;
+  const model = [...cameras, chosenCamera()].findLast((piece) => piece && isTriangle(piece.keys));
+  const id = Math.max(store.state.nextId, ...cameras.map((piece) => piece.id + 1));
+  let number = cameras.length;
+  while (cameras.some(({ keys }) => keys.name === `c${number}`)) number += 1;
+  const heading = bearing(Math.round(towards(position, centre())));
+  const keys = { angle: 60, depth: tidy(span() / 2), ...model?.keys, name: `c${number}`, position, heading };
+  store.chosen = { camera: id };
+  edit((sketch) => sketch.cameras.push({ id, keys, locked: false }), gesture);
+}
+
+export function addWall(points) {
+  store.chosen = { wall: store.sketch.walls.length };
+  edit((sketch) => sketch.walls.push(points));
+}
+
+export function removeChosen() {
+  const camera = chosenCamera(), index = store.chosen?.wall;
+  if (camera) edit((sketch) => sketch.cameras.splice(sketch.cameras.indexOf(camera), 1));
+  else if (chosenWall() !== undefined) edit((sketch) => sketch.walls.splice(index, 1));
+  changed({ chosen: null });
+}
+
+/** A calibrated camera stays where its calibration puts it. */
+export function moveChosen(dx, dy, gesture) {
+  const moved = ([x, y]) => [tidy(x + dx), tidy(y + dy)];
+  const keys = chosenCamera()?.keys, wall = chosenWall();
+  if (keys && !keys.calibration) {
+    edit(() => {
+      if (isPoint(keys.position)) keys.position = moved(keys.position);
+      if (keys.polygon) keys.polygon = keys.polygon.map(moved);
+    }, gesture);
+  } else if (Array.isArray(wall)) {
+    edit((sketch) => (sketch.walls[store.chosen.wall] = wall.map(moved)), gesture);
+  }
+}
+
+/** `change` gives a triangular camera's new keys from its old ones. */
+export function reshapeChosen(change, gesture) {
+  const keys = chosenCamera()?.keys;
+  if (keys && isTriangle(keys)) edit(() => Object.assign(keys, change(keys)), gesture);
+}

@@ -1,0 +1,143 @@
+// Drawing the map, in pixels. The ground that is seen comes from the server.
+
+import { $, svg } from "./dom.js";
+import { centre, isPoint, isTriangle, roundLength } from "./edits.js";
+import { chosenCamera, chosenWall, hasProblem, store } from "./store.js";
+
+const TRAIL_FRAMES = 30, MOST_NAMES = 40, TURN_HANDLE = 56;
+
+export const map = $("#map");
+export const view = { x: 0, y: 0, scale: 1, isFitted: true }; // its middle, and pixels a metre
+export const pen = { points: [], tip: null }; // a line that is being drawn
+export const plan = new Image();
+const planImage = svg("image", { preserveAspectRatio: "none" });
+const layers = svg("g");
+map.append(planImage, layers);
+
+let size = [1, 1];
+export const toScreen = ([x, y]) => [size[0] / 2 + (x - view.x) * view.scale, size[1] / 2 - (y - view.y) * view.scale];
+export const toGround = ([u, v]) => [view.x + (u - size[0] / 2) / view.scale, view.y - (v - size[1] / 2) / view.scale];
+
+const line = (points) => `M${points.map((point) => toScreen(point).map((n) => n.toFixed(1))).join("L")}`;
+const path = (kind, lines, more = {}) => svg("path", { class: kind, d: lines.map(line).join(""), ...more });
+const handle = (point, grip) => {
+  const [cx, cy] = toScreen(point);
+  return svg("circle", { class: "handle", cx, cy, r: 6, "data-grip": grip });
+};
+const flags = (flagged) => Object.keys(flagged).filter((name) => flagged[name]).join(" ");
+export const positionOf = ({ id, keys }) =>
+  isPoint(keys.position) ? keys.position : store.state.picture.cameras[id]?.position ?? centre();
+
+export function draw() {
+  size = [map.clientWidth, map.clientHeight];
+  const [x0, y0, x1, y1] = store.state.picture.bounds;
+  if (view.isFitted) {
+    [view.x, view.y] = centre();
+    view.scale = Math.max(Math.min((size[0] - 130) / (x1 - x0), (size[1] - 190) / (y1 - y0)), 1e-9);
+  }
+  map.classList.toggle("drawing", store.tool !== "select");
+  layers.replaceChildren(ground(drawPlan()), ...walls(), replay(), ...cameras(), ...handles(), ...ruler());
+}
+
+/** The floor plan's bounds, if there is one to show. */
+export function planBounds() {
+  const { origin, width } = store.sketch.backdrop ?? {};
+  if (!(plan.naturalWidth && isPoint(origin) && width > 0)) return null;
+  return [...origin, origin[0] + width, origin[1] + (width * plan.naturalHeight) / plan.naturalWidth];
+}
+
+function drawPlan() {
+  const source = store.state.imageVersion ? `api/plan.png?${store.state.imageVersion}` : null;
+  if (source && plan.getAttribute("src") !== source) planImage.setAttribute("href", (plan.src = source));
+  const bounds = planBounds();
+  planImage.style.display = bounds ? "" : "none";
+  if (bounds) {
+    const [x, y] = toScreen([bounds[0], bounds[3]]), [right, bottom] = toScreen([bounds[2], bounds[1]]);
+    Object.entries({ x, y, width: right - x, height: bottom - y }).forEach((pair) => planImage.setAttribute(...pair));
+  }
+  return Boolean(bounds);
+}
+
+function ground(isOverPlan) {
+  const { bounds: [x0, y0, x1, y1], floor, seen, cameras, links } = store.state.picture;
+  const places = Object.fromEntries(store.sketch.cameras.map((piece) => [piece.id, positionOf(piece)]));
+  return svg("g", { class: "passive" },
+    svg("g", { class: isOverPlan ? "over-plan" : "" },
+      path("built", [[[x0, y0], [x1, y0], [x1, y1], [x0, y1], [x0, y0]]]),
+      path("floor", floor),
+      ...seen.map((rings, index) => path(`seen seen${index + 1}`, rings))),
+    ...Object.entries(cameras).map(([id, camera]) =>
+      path(flags({ view: true, chosen: Number(id) === store.chosen?.camera }), camera.view)),
+    path("link", links.map((ends) => ends.map((id) => places[id])).filter((ends) => ends.every(Boolean))));
+}
+
+function walls() {
+  const drawn = store.sketch.walls.flatMap((wall, index) => {
+    if (!Array.isArray(wall)) return [];
+    const kind = flags({ wall: true, chosen: index === store.chosen?.wall, bad: hasProblem(`wall.${index}`) });
+    return [path(kind, [wall]), path("grip", [wall], { "data-wall": index })];
+  });
+  const sketched = [...pen.points, ...(pen.tip ? [pen.tip] : [])];
+  return pen.points.length ? [...drawn, path("wall chosen passive", [sketched])] : drawn;
+}
+
+function cameras() {
+  return store.sketch.cameras.map((piece, _, all) => {
+    const isChosen = piece.id === store.chosen?.camera, at = toScreen(positionOf(piece));
+    const kind = flags({ camera: true, chosen: isChosen, bad: hasProblem(`camera.${piece.id}`) });
+    const marker = svg("g", { class: kind, "data-camera-id": piece.id, transform: `translate(${at})` });
+    if (isTriangle(piece.keys)) {
+      marker.append(svg("path", { d: "M0 0L17-7V7Z", transform: `rotate(${-piece.keys.heading})` }));
+    }
+    marker.append(svg("circle", { r: 8 }));
+    if (isChosen || all.length <= MOST_NAMES) {
+      const facesUp = Math.sin((piece.keys.heading * Math.PI) / 180) > 0.01;
+      marker.append(svg("text", { y: facesUp ? 24 : -15, "text-anchor": "middle" }, String(piece.keys.name)));
+    }
+    return marker;
+  });
+}
+
+function handles() {
+  const keys = chosenCamera()?.keys, wall = chosenWall();
+  if (Array.isArray(wall)) return wall.map((point, index) => handle(point, index));
+  if (!keys || !isTriangle(keys) || !(keys.angle > 0 && keys.angle < 180)) return [];
+  const out = (degrees, length) => {
+    const turn = ((keys.heading + degrees) * Math.PI) / 180;
+    return [keys.position[0] + length * Math.cos(turn), keys.position[1] + length * Math.sin(turn)];
+  };
+  const half = keys.angle / 2, side = keys.depth / Math.cos((half * Math.PI) / 180);
+  const near = Math.min(TURN_HANDLE / view.scale, keys.depth / 2);
+  return [
+    path("reach passive", [[keys.position, out(-half, side), out(half, side), keys.position, out(0, keys.depth)]]),
+    handle(out(0, near), "heading"),
+    handle(out(0, keys.depth), "depth"),
+    ...[-half, half].map((degrees) => handle(out(degrees, 2 * near), "angle")),
+  ];
+}
+
+function replay() {
+  const { frames, frame } = store, group = svg("g", { class: "passive" });
+  if (!frames) return group;
+  group.append(path("detection", frames.detections[frame].map((point) => [point, point])));
+  for (const [kind, rows] of [["truth", frames.truth], ["track", frames.tracks]]) {
+    const trails = Map.groupBy(rows.slice(Math.max(frame - TRAIL_FRAMES, 0), frame + 1).flat(), (row) => row[0]);
+    for (const [name, stroke, x, y, width, height, angle] of rows[frame]) {
+      group.append(path(kind, [[...trails.get(name).map((row) => row.slice(2, 4)), [x, y]]], { stroke }));
+      if (kind === "track") {
+        const radii = { rx: (width * view.scale) / 2, ry: (height * view.scale) / 2 };
+        const transform = `translate(${toScreen([x, y])}) rotate(${-angle})`;
+        group.append(svg("ellipse", { class: kind, stroke, transform, ...radii }));
+      }
+    }
+  }
+  return group;
+}
+
+function ruler() {
+  const metres = roundLength(110 / view.scale), y = size[1] - 16;
+  return [
+    svg("path", { class: "ruler", d: `M16 ${y - 5}V${y}h${metres * view.scale}v-5` }),
+    svg("text", { x: 22, y: y - 6 }, `${metres} m`),
+  ];
+}

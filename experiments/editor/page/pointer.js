@@ -1,0 +1,153 @@
+// What the mouse does on the map.
+
+import { ask } from "./dom.js";
+import {
+  addCamera, addWall, bearing, clamp, distance, moveChosen, reshapeChosen, roundLength, tidy, towards,
+} from "./edits.js";
+import { draw, map, pen, planBounds, positionOf, toGround, view } from "./map.js";
+import { changed, chosenCamera, chosenWall, edit, newGesture, store } from "./store.js";
+
+const SNAP_PIXELS = 8, CLICK_PIXELS = 3;
+
+let drag = null; // what moving the pointer does, while its button is down
+let pressedAt = null; // until it has moved more than a click does
+
+function groundAt(event) {
+  const box = map.getBoundingClientRect();
+  return toGround([event.clientX - box.left, event.clientY - box.top]);
+}
+
+const toGrid = (length) => {
+  const grid = roundLength(4 / view.scale);
+  return tidy(Math.round(length / grid) * grid);
+};
+
+/** Onto a near corner, or else a near wall or edge, or else a fine grid. Alt turns this off. */
+function snap(point, event, skipped = null) {
+  if (event.altKey) return point.map(tidy);
+  const [x0, y0, x1, y1] = store.state.picture.bounds, onGrid = point.map(toGrid);
+  const lines = [
+    ...store.sketch.walls.filter((wall, index) => Array.isArray(wall) && index !== skipped),
+    [[x0, y0], [x1, y0], [x1, y1], [x0, y1], [x0, y0]],
+  ];
+  const feet = lines.flatMap((line) => line.slice(1).map((end, index) => foot(onGrid, line[index], end)));
+  for (const places of [[...lines.flat(), ...pen.points], feet]) {
+    const near = places.filter((place) => distance(place, point) * view.scale < SNAP_PIXELS);
+    if (near.length) return [...near.sort((a, b) => distance(a, point) - distance(b, point))[0]];
+  }
+  return onGrid;
+}
+
+function foot([x, y], [ax, ay], [bx, by]) {
+  const t = clamp(((x - ax) * (bx - ax) + (y - ay) * (by - ay)) / (distance([ax, ay], [bx, by]) ** 2 || 1), 0, 1);
+  return [tidy(ax + t * (bx - ax)), tidy(ay + t * (by - ay))];
+}
+
+const RESHAPES = {
+  heading: (keys, at) => ({ heading: bearing(Math.round(towards(keys.position, at))) }),
+  depth: (keys, at) => ({ ...RESHAPES.heading(keys, at), depth: Math.max(toGrid(distance(keys.position, at)), 0.01) }),
+  angle: (keys, at) => {
+    const off = bearing(towards(keys.position, at) - keys.heading);
+    return { angle: clamp(Math.round(2 * Math.min(off, 360 - off)), 1, 179) };
+  },
+};
+
+function beginDrag(event) {
+  const { grip, wall, cameraId } = event.target.closest("[data-grip],[data-wall],[data-camera-id]")?.dataset ?? {};
+  const gesture = newGesture(), start = groundAt(event);
+  const reshape = (name) => (at) => reshapeChosen((keys) => RESHAPES[name](keys, at), gesture);
+  if (store.tool === "camera") {
+    addCamera(snap(start, event), gesture);
+    changed({ tool: "select" });
+    return reshape("heading");
+  }
+  if (grip in RESHAPES) return reshape(grip);
+  if (grip) return dragCorner(Number(grip), gesture);
+  if (cameraId || wall) {
+    changed({ chosen: cameraId ? { camera: Number(cameraId) } : { wall: Number(wall) } });
+    const anchor = () => (cameraId ? positionOf(chosenCamera()) : chosenWall()[0]);
+    const offset = anchor().map((value, axis) => value - start[axis]);
+    let last = anchor();
+    return (at, move) => {
+      const to = snap([at[0] + offset[0], at[1] + offset[1]], move, store.chosen.wall);
+      moveChosen(to[0] - last[0], to[1] - last[1], gesture);
+      last = to;
+    };
+  }
+  changed({ chosen: null });
+  return (at) => {
+    Object.assign(view, { x: view.x + start[0] - at[0], y: view.y + start[1] - at[1], isFitted: false });
+    draw();
+  };
+}
+
+/** The two ends of a building's outline move together. */
+function dragCorner(corner, gesture) {
+  const wall = chosenWall();
+  const corners = [...wall.keys()].filter((index) => distance(wall[index], wall[corner]) === 0);
+  return (at, move) => {
+    const to = snap(at, move, store.chosen.wall);
+    edit(() => corners.forEach((index) => (chosenWall()[index] = to)), gesture);
+  };
+}
+
+function addPoint(event) {
+  const point = store.tool === "wall" ? snap(groundAt(event), event) : groundAt(event);
+  const isAt = (other) => other && distance(other, point) === 0;
+  if (isAt(pen.points.at(-1))) return finishLine();
+  pen.points.push(point);
+  if (store.tool === "scale" && pen.points.length === 2) return setScale(distance(...pen.points));
+  if (pen.points.length > 3 && isAt(pen.points[0])) return finishLine();
+  draw();
+}
+
+export function finishLine(keep = true) {
+  const points = pen.points.splice(0);
+  if (keep && store.tool === "wall" && points.length > 1) addWall(points);
+  changed();
+}
+
+async function setScale(shown) {
+  const question = { title: "Set the scale", text: "How many metres apart are those two points?", yes: "Set" };
+  let typed = await ask({ ...question, answer: "" });
+  const metres = () => Number(typed.replace(",", "."));
+  while (typed !== null && !(metres() > 0 && Number.isFinite(metres()))) {
+    typed = await ask({ ...question, answer: typed, problem: "Give a number above 0." });
+  }
+  if (typed !== null && planBounds()) {
+    edit(({ backdrop }) => (backdrop.width = tidy((backdrop.width * metres()) / shown)));
+  }
+  chooseTool("select");
+}
+
+export function chooseTool(tool) {
+  finishLine();
+  changed({ tool });
+}
+
+map.addEventListener("pointerdown", (event) => {
+  if (event.button !== 0 || !store.state) return;
+  event.preventDefault();
+  map.focus({ focusVisible: false });
+  if (store.tool === "wall" || store.tool === "scale") return addPoint(event);
+  pressedAt = [event.clientX, event.clientY];
+  drag = beginDrag(event);
+  map.setPointerCapture(event.pointerId);
+});
+
+map.addEventListener("pointermove", (event) => {
+  if (pressedAt && distance(pressedAt, [event.clientX, event.clientY]) > CLICK_PIXELS) pressedAt = null;
+  if (drag && !pressedAt) drag(groundAt(event), event);
+  pen.tip = pen.points.length ? snap(groundAt(event), event) : null;
+  if (pen.tip) draw();
+});
+
+map.addEventListener("lostpointercapture", () => (drag = null));
+
+map.addEventListener("wheel", (event) => {
+  event.preventDefault();
+  const [x, y] = groundAt(event), zoom = Math.exp(-clamp(event.deltaY, -200, 200) / 500);
+  Object.assign(view, { x: x + (view.x - x) / zoom, y: y + (view.y - y) / zoom, isFitted: false });
+  view.scale *= zoom;
+  draw();
+}, { passive: false });

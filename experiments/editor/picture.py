@@ -1,0 +1,39 @@
+"""What the page draws and says of a layout. The figures are those of `camnet layout`."""
+
+from typing import Any
+
+import networkx as nx
+import shapely
+
+from camnet.experiments.layout.coverage import Coverage
+from camnet.experiments.layout.digest import percent
+from camnet.experiments.wording import number
+from camnet.scenarios.schema import Scenario
+from camnet.scenarios.site import Site
+
+MOST_LINKS = 3000
+"""More than these would hide the map, so they are only counted."""
+
+
+def picture_of(scenario: Scenario, site: Site, ids: list[int]) -> dict[str, Any]:
+    coverage, graph = Coverage(site.shapes, site.walls.floor), site.graph(scenario)
+    groups, links = nx.number_connected_components(graph), graph.number_of_edges()
+    largest = f", the largest {number(coverage.blind[0].area)} m²" if coverage.blind else ""
+    placed = zip(ids, site.positions.tolist(), site.shapes, strict=True)
+    return {
+        "bounds": scenario.area.bounds,
+        "floor": _rings(site.walls.floor),
+        "seen": [_rings(ground) for ground in coverage.seen],
+        "cameras": {id: {"position": at, "view": _rings(view)} for id, at, view in placed},
+        "links": [[ids[a], ids[b]] for a, b in graph.edges] if links <= MOST_LINKS else [],
+        "shares": [{"value": share, "text": percent(share)} for share in coverage.shares.values()],
+        "blind": f"{len(coverage.blind) or 'none'}{largest}",
+        "network": f"{links:,} links, " + ("connected" if groups == 1 else f"in {groups} groups"),
+    }
+
+
+def _rings(shape: shapely.Geometry) -> list[Any]:
+    return [
+        shapely.get_coordinates(ring).tolist()
+        for ring in shapely.get_rings(shapely.get_parts(shape))
+    ]
