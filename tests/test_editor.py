@@ -138,7 +138,7 @@ def test_any_way_of_giving_cameras_can_be_saved(text):
 
 
 def test_a_file_that_changed_on_disk_is_written_only_when_asked(room):
-    write("room.toml", theirs := ROOM.replace("seed = 7", "seed = 8"))
+    write("room.toml", theirs := ROOM.replace(', ["c1", "till"]', ""))
     room.keys(0)["angle"] = 70
     room.edit()
     room.post("save", 409)

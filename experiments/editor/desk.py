@@ -10,7 +10,7 @@ from typing import Any
 from camnet.experiments.editor import tasks
 from camnet.experiments.editor.backdrop import as_png
 from camnet.experiments.editor.picture import picture_of
-from camnet.experiments.editor.sketch import Piece, Problem, Sketch
+from camnet.experiments.editor.sketch import Problem, Sketch
 from camnet.experiments.editor.storage import Storage
 from camnet.experiments.editor.worker import Task, Worker
 from camnet.scenarios.schema import Scenario
@@ -26,7 +26,7 @@ class Desk:
     def __init__(self, name: str, scenario: Scenario, plugins: Sequence[Path] = ()) -> None:
         Site(scenario)  # a layout that cannot be drawn is refused before the page opens
         self.lock, self.worker = threading.RLock(), Worker(plugins)
-        self._storage, self._original = Storage(name), scenario
+        self._storage, self._original = Storage(name, scenario), scenario
         self._past: deque[Sketch] = deque(maxlen=MOST_UNDOS)
         self._future: list[Sketch] = []
         self._gesture, self._next_id = "", len(scenario.cameras)
@@ -149,11 +149,19 @@ class Desk:
                 self.replay, self._replays = result, self._replays + 1
             else:
                 if better := result.pop("scenario", None):
-                    pairs = zip(sketch.cameras, Sketch.of(better).cameras, strict=True)
-                    cameras = [
-                        Piece(id=old.id, keys=new.keys, locked=old.locked) for old, new in pairs
-                    ]
-                    self.edit(sketch.model_copy(update={"cameras": cameras}))
+                    self._adopt(sketch, better)
                     self._tested, scenario = [scenario], self._scenario
                 self._results = {"of": scenario, "shown": result}
                 self._tested = [*[old for old in self._tested if old != scenario][-1:], scenario]
+
+    def _adopt(self, optimised: Sketch, better: Scenario) -> None:
+        """Take the new poses, and keep whatever else has been edited in the meantime."""
+        poses = {
+            piece.id: camera.model_dump(mode="json", include={"position", "heading"})
+            for piece, camera in zip(optimised.cameras, better.cameras, strict=True)
+            if camera.is_triangle and not piece.locked
+        }
+        sketch = self._sketch.model_copy(deep=True)
+        for piece in sketch.cameras:
+            piece.keys |= poses.get(piece.id, {})
+        self.edit(sketch)

@@ -10,6 +10,7 @@ import tomlkit
 from tomlkit.items import AoT, Array, Whitespace
 
 from camnet.scenarios.loading import document_of, load_text
+from camnet.scenarios.networks import Network
 from camnet.scenarios.schema import Scenario
 from camnet.scenarios.writing import in_rows, toml_item
 from camnet.sim.errors import InputError
@@ -23,11 +24,20 @@ EDITED = {
 Table = MutableMapping[str, Any]
 
 
-def rewritten(text: str, path: Path, wanted: Scenario, old_names: Mapping[str, str]) -> str:
-    """The file's text with the layout of `wanted`. `old_names` are its cameras' in the file."""
+def rewritten(
+    text: str, path: Path, wanted: Scenario, old_names: Mapping[str, str], old_network: Network
+) -> str:
+    """The file's text with the layout of `wanted`. `old_names` are its cameras' in the file.
+
+    Links and outages are written only if the editing changed them, as renaming a camera does.
+    """
     current, document = load_text(text, path), tomlkit.parse(text)
     have, want = document_of(current), document_of(wanted)
-    if wanted.network.links is None or current.network.links is None:  # the file's topology stands
+    if wanted.network == old_network and {c.name for c in current.cameras} <= {
+        c.name for c in wanted.cameras
+    }:
+        want["network"] = have["network"]
+    elif wanted.network.links is None or current.network.links is None:  # its topology stands
         want["network"]["links"] = have["network"].get("links")
     for name, keys in EDITED.items():
         if name not in want:

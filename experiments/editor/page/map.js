@@ -62,7 +62,7 @@ function ground(isOverPlan) {
   const { bounds: [x0, y0, x1, y1], floor, seen, cameras, links } = store.state.picture;
   const places = Object.fromEntries(store.sketch.cameras.map((piece) => [piece.id, positionOf(piece)]));
   return svg("g", { class: "passive" },
-    svg("g", { class: isOverPlan ? "over-plan" : "" },
+    svg("g", { class: isOverPlan || store.frames ? "faint" : "" },
       path("built", [[[x0, y0], [x1, y0], [x1, y1], [x0, y1], [x0, y0]]]),
       path("floor", floor),
       ...seen.map((rings, index) => path(`seen seen${index + 1}`, rings))),
