@@ -47,7 +47,9 @@ class Mtic(GaussianTracks):
         self.rounds = setup.rounds
         self._sensor, self._joint = sensor_model(setup), setup.joint
         self._consensus = Consensus(setup.links, len(self.nodes), setup.rounds)
-        self._speakers = np.unique(setup.links.sender)
+        self._a_step = no_traffic(len(self.nodes))
+        """The traffic of perfect rounds, were each message one number."""
+        self._a_step[np.unique(setup.links.sender), MESSAGES : NUMBERS + 1] = self.rounds
         # Messages measure positions from a nearby point, or map coordinates would cost precision.
         self._origin = tuple(np.vstack([setup.views.edges, setup.area.edges])[0, :2].tolist())
 
@@ -59,10 +61,8 @@ class Mtic(GaussianTracks):
     def _make_room(self) -> None:
         super()._make_room()
         self._messages = np.empty((len(self.nodes), len(self._targets), MESSAGE))
-        self._sizes = np.full(len(self.nodes), len(self._targets) * MESSAGE)
-        self._traffic = no_traffic(len(self.nodes))
-        self._traffic[self._speakers, MESSAGES] = self.rounds
-        self._traffic[self._speakers, NUMBERS] = self.rounds * len(self._targets) * MESSAGE
+        self._traffic = self._a_step.copy()
+        self._traffic[:, NUMBERS] *= len(self._targets) * MESSAGE
 
     def observe(self, points: Floats, offsets: Ints, up: Bools) -> None:
         self._members, self._up = self._recounted, up
@@ -79,7 +79,7 @@ class Mtic(GaussianTracks):
         )
 
     def offer(self, room: float) -> Ints:
-        return self._sizes
+        return np.full(len(self.nodes), len(self._targets) * MESSAGE)
 
     def exchange(self, heard: Bools) -> None:
         self._consensus.one_round(self._messages, heard)

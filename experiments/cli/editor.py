@@ -23,7 +23,7 @@ def edit(
 ) -> None:
     """Edit a layout in the browser."""
     if not (find_spec("starlette") and find_spec("uvicorn")):
-        raise InputError("the editor needs its extra: pip install '.[editor]' in a clone")
+        raise InputError("the editor needs its extra: pip install 'camnet[editor]'")
     from camnet.experiments.editor.desk import Desk
     from camnet.experiments.editor.server import LOOPBACK, listen, server_of
 

@@ -37,7 +37,9 @@ class Coverage:
         for group in losing:
             lost = shapely.union_all([self._views[camera] for camera in group])
             if len(group) == 1:
-                area = shapely.area(shapely.intersection(once[pieces.query(lost)], lost)).sum()
+                area = shapely.area(
+                    shapely.intersection(once[pieces.query(lost, "intersects")], lost)
+                ).sum()
             else:
                 near = set(shapely.STRtree(self._views).query(lost).tolist()).difference(group)
                 rest = shapely.union_all([self._views[camera] for camera in near])

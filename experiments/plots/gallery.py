@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import NullLocator
 
 from camnet.experiments.metrics.catalogue import METRICS
 from camnet.experiments.plots import sweep as panel
@@ -135,6 +136,7 @@ class Gallery:
         if runs[metric].max() > 30 * runs[metric].min() > 0:
             figure.axes[0].set_xscale("log")
             figure.axes[0].xaxis.set_major_formatter("{x:g}")
+            figure.axes[0].xaxis.set_minor_locator(NullLocator())
         return figure
 
     def _overlays(self, table: pd.DataFrame, draw: Any) -> Figure:
@@ -174,6 +176,8 @@ class Gallery:
             like = grid[0] if shared and grid else None
             grid.append(figure.add_subplot(rows, columns, index + 1, sharex=like, sharey=like))
             grid[-1].grid(alpha=0.3)
+            if count > 12:  # most of the time that such a figure takes goes on its ticks
+                grid[-1].locator_params(nbins=4)
         return figure, iter(grid)
 
     def _styles(self, key: str | None) -> dict[Any, Style]:

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.image import AxesImage
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from camnet.experiments.metrics.catalogue import METRICS
 from camnet.experiments.plots.style import Style, key_title, literal
@@ -115,7 +115,7 @@ def _scale(axes: Axes, numbers: list[float]) -> None:
         gaps, ratios = np.diff(numbers), np.diff(np.log(numbers))
         if ratios.max() / ratios.sum() < gaps.max() / gaps.sum():
             axes.set_xscale("log")
-            axes.xaxis.set_minor_formatter(NullFormatter())
+            axes.xaxis.set_minor_locator(NullLocator())
     if len(numbers) <= 5 or (axes.get_xscale() == "log" and len(numbers) <= 7):
         axes.set_xticks(numbers)
     elif axes.get_xscale() == "linear":

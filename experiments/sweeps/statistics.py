@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,13 +39,22 @@ def mean_interval(values: Floats) -> Interval:
     above = float(special.stdtrit(count - 1, 1 - TAIL))
     below = -above
     if count in BOOTSTRAP_SIZES:
-        draws = (values - mean)[np.random.default_rng(0).integers(count, size=(RESAMPLES, count))]
-        spread = draws.std(axis=1, ddof=1) / math.sqrt(count)
-        varied = spread > 1e-9 * error
+        moments = np.stack([values - mean, (values - mean) ** 2])
+        means, squares = np.einsum("rn,kn->kr", _resamples(count), moments)
+        spread = np.sqrt(np.maximum(squares - means**2, 0) / (count - 1))
+        varied = spread > 1e-6 * error
         if varied.mean() > 1 - TAIL / 2:  # else nearly all runs are alike, and t* is unbounded
-            pivots = draws.mean(axis=1)[varied] / spread[varied]
+            pivots = means[varied] / spread[varied]
             below, above = np.quantile(pivots, [TAIL, 1 - TAIL], method="weibull").tolist()
     return Interval(mean, mean - above * error, mean - below * error)
+
+
+@lru_cache(maxsize=2)
+def _resamples(count: int) -> Floats:
+    """(RESAMPLES, count): each run's share of each resample."""
+    draws = np.random.default_rng(0).integers(count, size=(RESAMPLES, count))
+    draws += count * np.arange(RESAMPLES)[:, None]
+    return np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape) / count
 
 
 def median_interval(values: Floats) -> Interval:
