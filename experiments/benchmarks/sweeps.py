@@ -10,16 +10,17 @@ from camnet.experiments.benchmarks.timing import in_fresh_process, python, secon
 from camnet.experiments.sweeps.api import sweep
 from camnet.experiments.wording import Digest, number
 
-HALF_A_MINUTE = 30
+HALF_A_MINUTE, TURNS = 30, 3
 
 
 def measure(place: Path) -> Iterator[Digest]:
     sweep("ring8", runs=2)
     runs = round(HALF_A_MINUTE * 2000 / seconds(lambda: sweep("ring8", runs=2000)))
-    one, two = (seconds(partial(sweep, "ring8", runs=runs, workers=count)) for count in (1, 2))
-    rows = [["1", number(one), "1"], ["2", number(two), number(one / two)]]
-    title = f"camnet.sweep of {runs:,} ring8 runs, the workers' start included"
-    yield Digest(title, ["workers", "seconds", "times faster"], rows)
+    work = [partial(sweep, "ring8", runs=runs, workers=count) for count in (1, 2)]
+    times = [list(map(seconds, work)) for _ in range(TURNS)]
+    rows = [[number(one), number(two), number(one / two)] for one, two in times]
+    title = f"camnet.sweep of {runs:,} ring8 runs, the workers' start included, {TURNS} times"
+    yield Digest(title, ["seconds on 1 worker", "on 2", "times faster"], rows)
 
     with tempfile.TemporaryDirectory() as folder:
         command = ("-m", "camnet", "sweep", "clutter-pd", "--workers", "2", "--out", folder)
