@@ -21,7 +21,7 @@ def number(value: float | None, sign: str = "") -> str:
     """Three significant figures, with no exponent for everyday sizes."""
     if value is None or math.isnan(value):
         return "n/a"
-    if abs(value) >= 100 or value == 0:
+    if abs(value) >= 100 or value == 0 or isinstance(value, int):
         return f"{value:{sign if value else ''},.0f}"
     return f"{value:{sign}#.3g}"
 

@@ -75,6 +75,8 @@ def all_keys() -> Iterator[Key]:
 
 def _suggest_key(names: Sequence[str]) -> str:
     """The same key in another table, or else the nearest key in this one."""
+    if names[-1] in ("seed", "base", "format"):
+        return "it belongs at the top of the file, above the first table"
     if elsewhere := [".".join(key) for key in all_keys() if key[-1] == names[-1]]:
         return f"did you mean {' or '.join(map(repr, elsewhere))}?"
     parent = _field_at(names[:-1])

@@ -69,6 +69,9 @@ def locate(name: str, folder: Path = Path()) -> tuple[Path, bool]:
     path = folder / Path(name).expanduser()
     if name in PRESETS or (name.lower() in PRESETS and not path.exists()):
         return PRESETS[name.lower()], True
+    for meant in (path / "scenario.toml", Path(f"{path}.toml")):
+        if not path.is_file() and meant.is_file():
+            raise InputError(f"{name}: is no preset or file; did you mean {str(meant)!r}?")
     if not path.exists() and not path.suffix:
         raise InputError(f"{name}: no such preset or file; {suggest(name, PRESETS)}")
     return path, False

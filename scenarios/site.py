@@ -68,6 +68,11 @@ class Site:
             )
         return lens.centre[:2], shape, reach
 
+    def idle(self) -> list[str]:
+        """The cameras that see none of the floor, as when a heading is the wrong way round."""
+        areas = shapely.area(shapely.intersection(self.shapes, self.walls.floor))
+        return [self.names[camera] for camera in np.flatnonzero(areas <= 1e-9 * self.areas)]
+
     def lens(self, index: int) -> Lens | None:
         """A camera's lens. A bare polygon has none."""
         camera = self._cameras[index]

@@ -32,10 +32,10 @@ class Channel:
     def room(self, time_left: float) -> float:
         """How many numbers a message may hold, if it is to arrive in time."""
         quality = self._quality
+        spare = min(time_left, quality.deadline or time_left) - quality.latency
         if not quality.bandwidth:
-            return math.inf
-        wait = min(time_left, quality.deadline or time_left)
-        return (wait - quality.latency - JITTERS_WAITED * quality.jitter) / self._seconds_a_number
+            return math.inf if spare > -TICK else 0.0
+        return max(spare - JITTERS_WAITED * quality.jitter, spare / 2) / self._seconds_a_number
 
     def carry(self, sizes: Ints, up: Bools, now: float, time_left: float) -> tuple[Bools, float]:
         """Broadcast messages of these sizes. Returns the links that deliver, and the seconds taken.

@@ -62,10 +62,11 @@ class Engine:
         """Play every step."""
         network, tracker, steps = self._network, self._tracker, len(scans.offsets)
         up = network.outages.cameras_up(self._start + network.step * np.arange(steps))
-        if self._channel and tracker.counts_members and not network.is_reliable:
+        if self._channel and tracker.counts_members and tracker.rounds and not network.is_reliable:
             self._roster = Roster(network)
             self._roster.call_roll(self._channel, up[0], self._start)
-        tracker.begin(self._roster.members if self._roster else network.group_sizes, self._seed)
+        members = network.group_sizes if tracker.rounds else np.ones_like(network.group_sizes)
+        tracker.begin(self._roster.members if self._roster else members, self._seed)
 
         self._values = np.empty((len(tracker.nodes) * starts.track_steps(), 7))
         self._clock.run(self._clock.process(self._captures(scans, starts, up, progress)))

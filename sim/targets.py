@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -73,6 +74,16 @@ class RandomWalkers:
             stay = min(stay, math.dist(self.bounds[:2], self.bounds[2:]) / self.speed / self.step)
         return int((self.count + self.arrivals * self.step * max(stay, 1)) * self.steps)
 
+    @cached_property
+    def _top_speed(self) -> float:
+        """With `turn`. It is lower where there is too little room to turn gently at full speed."""
+        jolt, floor = math.sqrt(max(self.process_noise[2:]) * self.step), self.walls.floor
+        loose = shapely.linestrings(self.walls.segments.reshape(-1, 2, 2))
+        loose = shapely.difference(shapely.intersection(loose, floor), floor.boundary)
+        room = 4 * floor.area / (floor.length + 2 * shapely.length(loose).sum())  # a square's side
+        gentle = math.sqrt(jolt / self.step * room / 6)
+        return min(max(1.5 * self.speed, 3 * jolt), max(gentle, self.speed / 2))
+
     def draw(self, streams: Streams) -> Paths:
         """One path a target, each from its own stream."""
         first = np.zeros(self.count, np.int64)
@@ -93,7 +104,16 @@ class RandomWalkers:
         steps, turn = self.steps - first, self.boundary == "turn"
         for _ in range(MAX_REDRAWS):
             start = self._start(random, first)
-            motion = start, spread, self.speed, self.step, self.bounds, self.walls.segments, turn
+            motion = (
+                start,
+                spread,
+                self.speed,
+                self._top_speed,
+                self.step,
+                self.bounds,
+                self.walls.segments,
+                turn,
+            )
             if self.boundary == "leave":  # most stay briefly, so draws are made as needed
                 draws, inside = np.empty((0, 4)), 0
                 while inside == len(draws) < steps:
@@ -112,12 +132,10 @@ class RandomWalkers:
         x0, y0, x1, y1 = self.bounds
         for _ in range(MAX_STARTS):
             start = self._entrance(random) if first else random.random(3)
-            if not len(self.walls.segments) or shapely.intersects_xy(
-                self.walls.floor, x0 + start[0] * (x1 - x0), y0 + start[1] * (y1 - y0)
-            ):
+            if self.walls.is_open(x0 + start[0] * (x1 - x0), y0 + start[1] * (y1 - y0)):
                 return start
         place = "way in at the edge" if first else "ground to start on"
-        raise InputError(f"area.walls: buildings leave targets next to no {place}; open some up")
+        raise InputError(f"area.walls: leave targets next to no {place}; make a gap")
 
     def _entrance(self, random: np.random.Generator) -> Floats:
         """A start for `walk`, anywhere on the edge. Its direction is that of an even inflow."""
@@ -136,6 +154,7 @@ def walk(
     start: Floats,
     spread: Floats,
     speed: float,
+    top_speed: float,
     dt: float,
     bounds: Bounds,
     walls: Floats,
@@ -151,7 +170,7 @@ def walk(
     x, y = x0 + start[0] * (x1 - x0), y0 + start[1] * (y1 - y0)
     vx, vy = speed * math.cos(2 * math.pi * start[2]), speed * math.sin(2 * math.pi * start[2])
     jolt = max(spread[2], spread[3])
-    top_speed = max(1.5 * speed, 3 * jolt)
+    limit = max(speed, top_speed)
     for step in range(len(path)):
         if step > 0:
             to_x = x + (vx * dt + spread[0] * path[step, 0])
@@ -167,11 +186,12 @@ def walk(
             vx += spread[2] * path[step, 2]
             vy += spread[3] * path[step, 3]
             if turn and top_speed > 0:
-                vx = steer_inwards(x, vx, x0, x1, top_speed, jolt, dt)
-                vy = steer_inwards(y, vy, y0, y1, top_speed, jolt, dt)
+                vx = steer_inwards(x, vx, x0, x1, limit, jolt, dt)
+                vy = steer_inwards(y, vy, y0, y1, limit, jolt, dt)
             vx, vy = steer_clear(walls, x, y, vx, vy, jolt, dt)
             if turn and top_speed > 0:
-                excess = max(1.0, math.hypot(vx, vy) / top_speed)
+                limit = max(limit - jolt / 2, top_speed)
+                excess = max(1.0, math.hypot(vx, vy) / limit)
                 vx, vy = vx / excess, vy / excess
         if not (x0 <= x <= x1 and y0 <= y <= y1):
             return step

@@ -55,6 +55,15 @@ class Walls:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_sights": {}}
 
+    def is_open(self, x: float, y: float) -> bool:
+        """Whether a point of the area is neither in a building nor on a wall."""
+        if not len(self.segments):
+            return True
+        point = shapely.Point(x, y)
+        return self.floor.intersects(point) and not len(
+            self._tree.query(point, "dwithin", ON_A_WALL)
+        )
+
     def cut(
         self, view: shapely.Geometry, position: Sequence[float], heading: float | None
     ) -> shapely.Geometry:

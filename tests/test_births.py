@@ -137,3 +137,13 @@ def test_mixture_finds_real_people(data, sequence, mota, idf1):
 
     assert (scores("mixture", 1) >= [mota, idf1]).all()
     assert all((scores("mixture", r) > scores("nearest", r)).all() for r in (1, 0.5))
+
+
+@pytest.mark.parametrize(
+    ("columns", "factor", "cause"), [(["x", "y"], 100, "metres"), (["time"], 5, "time.step")]
+)
+def test_detections_in_the_wrong_units_are_refused(refusal, columns, factor, cause):
+    detections = camnet.run(camnet.load("arrivals", {"time.steps": 30})).detections
+    detections[columns] *= factor
+    detections.to_csv("d.csv")
+    assert cause in refusal("track", "arrivals", "--detections", "d.csv")

@@ -160,7 +160,7 @@ def test_a_preset_is_saved_as_a_new_file_here_and_nowhere_else():
 def test_an_invalid_edit_is_kept_named_and_never_saved(room):
     room.keys(0)["angle"], room.keys(1)["name"], room.sketch["walls"][1] = 200, "c0", "3, x"
     state = room.edit()
-    assert set(state["problems"]) == {"camera.0.angle", "camera.1.name", "wall.1"}
+    assert set(state["problems"]) == {"camera.0.angle", "camera.0.name", "camera.1.name", "wall.1"}
     assert state["sketch"]["walls"][1] == "3, x"
     room.post("save", 400)
     assert room.post("undo")["problems"] == {} and Path("room.toml").read_text() == ROOM
@@ -199,8 +199,45 @@ def test_a_floor_plan_beside_the_scenario_opens_with_it(room):
 
 def test_work_can_be_cancelled_at_once_and_changes_nothing():
     page = Page("office")
-    assert page.post("optimize", free="heading,position", objective="error")["work"] == "Optimising"
+    assert (
+        page.post("optimize", tracker="mtic", free="heading,position", objective="error")["work"]
+        == "Optimising"
+    )
     while not page.desk.worker.progress and page.desk.worker.is_busy:
         time.sleep(0.05)
     state = page.post("cancel")
     assert (state["work"], state["sketch"], state["notice"]) == ("", page.sketch, "")
+
+
+def test_a_patterns_cameras_stay_put_when_the_bounds_change():
+    text = "[area]\nbounds = [0, 0, 9, 9]\n[layout]\ncount = 4\n\n# Mine\n[tracker]\npd = 0.5\n"
+    page = Page(write("room.toml", text))
+    cameras = camnet.load("room.toml").cameras
+    page.sketch["bounds"][2] = 12
+    assert "# Mine\n[tracker]" in saved(page)
+    assert camnet.load("room.toml").cameras == cameras
+
+
+def test_a_walls_comments_stay_with_it():
+    rows = "[[1, 7],  # left\n [2, 7]],  # the desk"
+    page = Page(write("room.toml", ROOM.replace("[[1, 7], [2, 7]],  # the desk", rows)))
+    page.sketch["walls"] = [[[1, 6], [2, 6]]]
+    text = saved(page)
+    assert rows.replace("7", "6") in text and "shelf" not in text
+
+
+@pytest.mark.parametrize(
+    "outages",
+    [
+        'outages = [\n  { camera = "c0" },\n  { camera = "till", start = 3 },  # fuse\n]\n',
+        '[[network.outages]]\ncamera = "c0"\n'
+        '[[network.outages]]\ncamera = "till"  # fuse\nstart = 3\n',
+    ],
+)
+def test_the_files_own_outages_are_renamed_in_place(room, outages):
+    write("room.toml", ROOM + outages + "\n# Mine\n[tracker]\npd = 0.5\n")
+    room.keys(2)["name"] = "shop"
+    del room.sketch["cameras"][0]
+    text = saved(room, anyway=True)
+    assert "# fuse" in text and "# Mine\n[tracker]" in text
+    assert [(o.camera, o.start) for o in camnet.load("room.toml").network.outages] == [("shop", 3)]

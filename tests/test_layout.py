@@ -126,3 +126,14 @@ def test_tracking_error_can_be_the_objective():
 )
 def test_what_cannot_be_done_is_refused(refusal, arguments, cause):
     assert cause in refusal("optimize", "office", *arguments)
+
+
+def test_outages_of_links_that_the_search_removes_go_with_them():
+    outages = [{"link": [f"c{n}", f"c{(n + 1) % 8}"]} for n in range(8)]
+    scenario = ring8(network={"range": 260, "outages": outages})
+    found = camnet.optimize(scenario, "heading,position", effort=0, runs=0)
+    assert len(found.scenario.network.outages) < 8 and found.summary["connected"]
+
+
+def test_a_camera_that_faces_away_is_named():
+    assert camnet.rate(ring8(cameras__c1__heading=270), 0).summary["idle_cameras"] == ["c1"]

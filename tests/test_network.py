@@ -146,3 +146,21 @@ def test_estimates_are_finite_on_any_network(kind, association, clutter, network
 )
 def test_bad_outages_are_refused(refusal, outage, cause):
     assert cause in refusal("run", "ring8", "--set", f"network.outages=[{outage}]")
+
+
+def test_mixture_sends_nothing_into_a_round_that_is_too_short():
+    ring = {"network__topology": "ring", "tracker__kind": "mixture", "time__steps": 30}
+    slow, single = ring8(network__latency=0.6, **ring), ring8(tracker__rounds=1, **ring)
+    assert_close(camnet.run(slow).tracks[VALUES], camnet.run(single).tracks[VALUES], 0)
+
+
+def test_with_no_rounds_every_node_is_alone():
+    mute, alone = camnet.run(ring8(tracker__rounds=0)), camnet.run(ring8(network__links=[]))
+    assert_close(mute.tracks[VALUES], alone.tracks[VALUES], 1e-9)
+
+
+def test_identities_agree_again_though_a_whole_state_is_too_long_to_send():
+    outages = [{"cut": ["hall-sw", "hall-se", "west"], "start": 2, "end": 20}]
+    changes = {"network": {"bandwidth": 8000, "outages": outages}, "tracker.births": True}
+    tracks = camnet.run(camnet.load("office", changes), seed=1).tracks
+    assert set(tracks[tracks.time == tracks.time.max()].groupby("target").size()) == {8}

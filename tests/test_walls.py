@@ -115,3 +115,16 @@ def test_generated_cameras_stay_out_of_buildings(kind):
 )
 def test_bad_floor_plans_are_refused(refusal, setting, cause):
     assert cause in refusal("layout", "office", "--set", setting)
+
+
+def test_targets_arrive_through_doors_alone(refusal):
+    walls = [[[0, 12], [0, 30], [30, 30], [30, 0], [0, 0], [0, 10]]]
+    truth = prepare(plan(walls, ([1, 1], 45), targets={"count": 0, "arrivals": 1}))[1].truth
+    assert_close(truth.states[truth.offsets[:-1], :2] - [0, 11], 0, 1)
+    assert "no way in" in refusal("run", "office", "--set", "targets.arrivals=1")
+
+
+def test_a_lone_target_turns_gently_enough_to_be_followed_in_a_small_room():
+    room = {"area__bounds": [0, 0, 5, 4], "targets": {"count": 1, "speed": 1.2}}
+    scenario = plan([[[2.5, 0], [2.5, 2.5]]], ([0, 0], 45), ([5, 0], 135), ([2.5, 4], -90), **room)
+    assert camnet.sweep(scenario, {"tracker.kind": ["mtic"]}, runs=60).lost_rate.mean() < 0.2

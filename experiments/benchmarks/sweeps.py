@@ -16,8 +16,8 @@ HALF_A_MINUTE, TURNS = 30, 3
 def measure(place: Path) -> Iterator[Digest]:
     sweep("ring8", runs=2)
     runs = round(HALF_A_MINUTE * 2000 / seconds(lambda: sweep("ring8", runs=2000)))
-    work = [partial(sweep, "ring8", runs=runs, workers=count) for count in (1, 2)]
-    times = [list(map(seconds, work)) for _ in range(TURNS)]
+    both = [partial(sweep, "ring8", runs=runs, workers=count) for count in (1, 2)]
+    times = [list(map(seconds, both)) for _ in range(TURNS)]
     rows = [[number(one), number(two), number(one / two)] for one, two in times]
     title = f"camnet.sweep of {runs:,} ring8 runs, the workers' start included, {TURNS} times"
     yield Digest(title, ["seconds on 1 worker", "on 2", "times faster"], rows)

@@ -17,6 +17,7 @@ CASES: dict[str, dict[str, Any]] = {
     "mtic, 30% loss": {"network.loss": 0.3},
     "mixture": {"tracker.kind": "mixture"},
     "mixture, 30% loss": {"tracker.kind": "mixture", "network.loss": 0.3},
+    "mixture, on a ring": {"tracker.kind": "mixture", "network.topology": "ring"},
     "central": {"tracker.kind": "central"},
     "nearest": {"tracker.kind": "nearest"},
 }
@@ -34,4 +35,8 @@ def measure(place: Path) -> Iterator[Digest]:
             sent = run(load("ring8", changes)).summary["bytes_sent"] / 1e6
             rows.append([name, str(cameras), str(targets), *map(number, (taken, sent, peak))])
     header = ["tracker", "cameras", "targets", "seconds", "MB sent", "peak MB"]
-    yield Digest("One warm run of ring8's 40 steps, with every camera linked to all", header, rows)
+    yield Digest(
+        "One warm run of ring8's 40 steps, with every camera linked to all unless it says so",
+        header,
+        rows,
+    )

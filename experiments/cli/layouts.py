@@ -93,4 +93,6 @@ def optimize(
             write_improvement(found, place)
             draw_layouts(before_and_after(found), place)
     show_table(*side_by_side({"before": found.before.summary, "after": found.after.summary}))
+    if found.scenario.cameras == loaded.cameras:
+        say("Nothing better was found. Try another --objective, more --effort, or more --free.")
     say(f"The new layout is {folder.path / 'scenario.toml'}; see coverage.png beside it.")

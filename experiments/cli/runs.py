@@ -1,7 +1,7 @@
 """The commands `run` and `track`."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -119,7 +119,22 @@ def _finish(
             if animate:
                 plots.animate(result, place / "animation.gif")
                 pictures.append(place / "animation.gif")
-    if result.scenario.tracker.births and not scenario.tracker.births:
-        say(f"With no --starts, {result.summary['tracker']} found the targets by itself (births).")
     show_metrics(f"{scenario.name}: {result.summary['tracker']}", result.summary)
+    for remark in _remarks(scenario, result):
+        say(remark)
     say(f"Results are in {folder.path}; see {', '.join(file.name for file in pictures)}.")
+
+
+def _remarks(asked: "Scenario", result: "Result") -> Iterator[str]:
+    from camnet.scenarios.site import Site
+
+    tracker = result.scenario.tracker
+    if tracker.births and not asked.tracker.births:
+        yield f"With no --starts, {tracker.kind} found the targets by itself (births)."
+    if tracker.births:
+        found = result.tracks["target"].nunique()
+        yield f"It made {found:,} tracks from {len(result.detections):,} detections."
+    if tracker.kind == "mtic" and (result.summary["lost_rate"] or 0) > 0.5:
+        yield "Most tracks were lost. To compare another tracker, add --set tracker.kind=mixture."
+    if idle := Site(asked).idle():
+        yield f"These cameras see none of the area: {', '.join(idle)}."

@@ -13,9 +13,11 @@ from camnet.experiments.editor.picture import picture_of
 from camnet.experiments.editor.sketch import Problem, Sketch
 from camnet.experiments.editor.storage import Storage
 from camnet.experiments.editor.worker import Task, Worker
+from camnet.scenarios.loading import load
 from camnet.scenarios.schema import Scenario
 from camnet.scenarios.site import Site
 from camnet.sim.errors import InputError
+from camnet.trackers import registry
 
 MOST_UNDOS = 500
 
@@ -26,7 +28,7 @@ class Desk:
     def __init__(self, name: str, scenario: Scenario, plugins: Sequence[Path] = ()) -> None:
         Site(scenario)  # a layout that cannot be drawn is refused before the page opens
         self.lock, self.worker = threading.RLock(), Worker(plugins)
-        self._storage, self._original = Storage(name, scenario), scenario
+        self._storage, self._original = Storage(name), scenario
         self._past: deque[Sketch] = deque(maxlen=MOST_UNDOS)
         self._future: list[Sketch] = []
         self._gesture, self._next_id = "", len(scenario.cameras)
@@ -61,6 +63,7 @@ class Desk:
             "picture": self._picture,
             "imageVersion": self.image and hash(self.image) % 10**9,
             "results": results and results["shown"] | {"isStale": results["of"] != self._scenario},
+            "trackers": list(dict.fromkeys([self._original.tracker.kind, *registry.kinds()])),
             "replays": self._replays,
             "notice": self._notice,
         } | self.work()
@@ -116,26 +119,30 @@ class Desk:
             beside.is_file() and beside.stat().st_size == len(data) and beside.read_bytes() == data
         )
         backdrop = self._sketch.backdrop or {"origin": [x0, y0], "width": x1 - x0}
-        backdrop = backdrop | {"image": str(beside) if is_beside else None}
+        backdrop = backdrop | {"image": str(beside.resolve()) if is_beside else None}
         self.edit(self._sketch.model_copy(update={"backdrop": backdrop}))
         if not is_beside:
             self._notice = (
                 "To have this image open with the scenario, choose it from the same folder."
             )
 
-    def run_batch(self) -> None:
+    def run_batch(self, tracker: str) -> None:
         scenario = self._valid()
         previous = next((old for old in reversed(self._tested) if old != scenario), None)
-        self._start("Running", partial(tasks.compare, scenario, previous))
+        previous = previous and _with_tracker(previous, tracker)
+        self._start("Running", partial(tasks.compare, _with_tracker(scenario, tracker), previous))
 
-    def run_replay(self) -> None:
-        seed = (self._valid().seed + self._replays) % 2**63
-        self._start("Simulating", partial(tasks.replay, self._scenario, seed))
+    def run_replay(self, tracker: str) -> None:
+        scenario = _with_tracker(self._valid(), tracker)
+        seed = (scenario.seed + self._replays) % 2**63
+        self._start("Simulating", partial(tasks.replay, scenario, seed))
 
-    def optimize(self, free: str, objective: str) -> None:
+    def optimize(self, tracker: str, free: str, objective: str) -> None:
         lock = [str(piece.keys["name"]) for piece in self._sketch.cameras if piece.locked]
-        task = partial(tasks.improve, self._valid(), free=free, objective=objective, lock=lock)
-        self._start("Optimising", task)
+        choices: dict[str, Any] = {"free": free, "objective": objective, "lock": lock}
+        self._start(
+            "Optimising", partial(tasks.improve, _with_tracker(self._valid(), tracker), **choices)
+        )
 
     def _start(self, work: str, task: Task) -> None:
         self.worker.start(task, partial(self._finish, self._sketch, self._scenario))
@@ -165,3 +172,8 @@ class Desk:
         for piece in sketch.cameras:
             piece.keys |= poses.get(piece.id, {})
         self.edit(sketch)
+
+
+def _with_tracker(scenario: Scenario, kind: str) -> Scenario:
+    """For the page's runs alone: the choice is not saved."""
+    return load(scenario, {"tracker.kind": kind})

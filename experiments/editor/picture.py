@@ -28,6 +28,7 @@ def picture_of(scenario: Scenario, site: Site, ids: list[int]) -> dict[str, Any]
         "links": [[ids[a], ids[b]] for a, b in graph.edges] if links <= MOST_LINKS else [],
         "shares": [{"value": share, "text": percent(share)} for share in coverage.shares.values()],
         "blind": f"{len(coverage.blind) or 'none'}{largest}",
+        "idle": site.idle(),
         "network": f"{links:,} links, " + ("connected" if groups == 1 else f"in {groups} groups"),
     }
 

@@ -109,9 +109,9 @@ def application(desk: Desk, port: int) -> Starlette:
         action("redo", lambda _: desk.redo()),
         action("save", lambda ask: desk.save(str(ask.get("name", "")), ask.get("anyway") is True)),
         action("image", lambda upload: desk.set_image(*upload)),
-        action("batch", lambda _: desk.run_batch()),
-        action("replay", lambda _: desk.run_replay()),
-        action("optimize", lambda ask: desk.optimize(str(ask["free"]), str(ask["objective"]))),
+        action("batch", lambda ask: desk.run_batch(ask["tracker"])),
+        action("replay", lambda ask: desk.run_replay(ask["tracker"])),
+        action("optimize", lambda ask: desk.optimize(**ask)),
         Mount("/", StaticFiles(directory=Path(__file__).parent / "page", html=True)),
     ]
     return Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=guard)])

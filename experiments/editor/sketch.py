@@ -1,6 +1,7 @@
 """The part of a scenario that the page edits. It is kept as typed, whether or not it is valid."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
@@ -60,12 +61,11 @@ class Sketch(BaseModel):
                 )
         if not self.cameras:
             yield Problem("", "There are no cameras. Add one.")
-        names = set()
+        names = Counter(str(piece.keys.get("name")) for piece in self.cameras)
         for piece in self.cameras:
             yield from _check(Camera, piece.keys, f"camera.{piece.id}.")
-            if (name := str(piece.keys.get("name"))) in names:
+            if names[str(piece.keys.get("name"))] > 1:
                 yield Problem(f"camera.{piece.id}.name", "another camera has this name")
-            names.add(name)
 
     def built_on(self, original: Scenario) -> tuple[Scenario, Site] | Problem:
         """The scenario that it was made of, as edited. It must have no `problems`."""
@@ -80,7 +80,9 @@ class Sketch(BaseModel):
             )
         try:
             scenario = load(original, changes, original.source)
-            return scenario, Site(scenario)
+            site = Site(scenario)
+            site.outages(scenario)  # refuses that of a link which is no longer there
+            return scenario, site
         except InputError as error:
             message = str(error).removeprefix(f"{original.source}: ")
         for number, name in names.items():

@@ -17,12 +17,12 @@ class ChangedOnDisk(Exception):
 class Storage:
     """A scenario file; or a preset, until it is saved as a new file."""
 
-    def __init__(self, name: str, opened: Scenario) -> None:
+    def __init__(self, name: str) -> None:
         source, is_preset = locate(name)
         self.path = None if is_preset else source
         self._names = {number: camera.name for number, camera in enumerate(load(name).cameras)}
         """What the file calls each camera."""
-        self._seen, self._network = source.read_bytes(), opened.network
+        self._seen = source.read_bytes()
 
     @property
     def folder(self) -> Path:
@@ -42,12 +42,11 @@ class Storage:
             raise InputError(f"{path}: is not UTF-8 text; save it as that, and try again") from None
         names = dict(zip(ids, (camera.name for camera in scenario.cameras), strict=True))
         old = {name: self._names[id] for id, name in names.items() if id in self._names}
-        text = rewritten(text.replace("\r\n", "\n"), path, scenario, old, self._network)
+        text = rewritten(text.replace("\r\n", "\n"), path, scenario, old)
         text = text.replace("\n", "\r\n") if b"\r\n" in data else text
         text = "\ufeff" * data.startswith(BOM_UTF8) + text
         write_atomically(path, text)
         self.path, self._seen, self._names = path, text.encode(), names
-        self._network = scenario.network
 
 
 def _new_file(name: str) -> Path:

@@ -15,7 +15,7 @@ from camnet.scenarios.schema import Scenario
 from camnet.scenarios.site import Site
 from camnet.sim.errors import InputError, blame, suggest
 from camnet.sim.geometry import ground_only, seen_by, triangle
-from camnet.sim.network import connect, graph_of
+from camnet.sim.network import connect
 from camnet.sim.walls import Walls, is_closed
 
 FREEDOMS = ("heading", "position")
@@ -96,17 +96,19 @@ class Arrangement:
 
     def groups(self) -> int:
         """How many pieces the graph is in."""
-        network = self._scenario.network
-        if network.topology is None:
-            index = {placed.camera.name: number for number, placed in enumerate(self.cameras)}
-            graph = graph_of(len(index), [(index[a], index[b]) for a, b in self._links])
-        elif network.topology in ("range", "overlap"):
-            places = np.array([placed.pose[:2] for placed in self.cameras])
-            views = [placed.view for placed in self.cameras]
-            graph = connect(network.topology, places, views, network.range or 0)
-        else:
+        if self._scenario.network.topology in ("full", "ring", "line"):
             return 1
-        return int(nx.number_connected_components(graph))
+        return int(nx.number_connected_components(self._graph()))
+
+    def _graph(self) -> nx.Graph:
+        """Over the cameras' names."""
+        network, names = self._scenario.network, [placed.camera.name for placed in self.cameras]
+        if network.topology is None:
+            return nx.compose(nx.empty_graph(names), nx.Graph(self._links))
+        places = np.array([placed.pose[:2] for placed in self.cameras])
+        views = [placed.view for placed in self.cameras]
+        graph = connect(network.topology, places, views, network.range or 0)
+        return nx.relabel_nodes(graph, dict(enumerate(names)))
 
     def without(self, index: int) -> Self:
         twin = self.copy()
@@ -126,14 +128,19 @@ class Arrangement:
         return twin
 
     def scenario(self) -> Scenario:
-        """The original, with these cameras."""
+        """The original, with these cameras, and without outages of what is no longer there."""
         cameras = []
         for camera, (x, y, heading), _, is_free in self.cameras:
             pose = {"position": [x, y], "heading": heading} if is_free else {}
             cameras.append(camera.model_dump(mode="json", exclude_none=True) | pose)
         network = self._scenario.network
         names = {placed.camera.name: placed.camera.name for placed in self.cameras}
-        changes = {"cameras": cameras} | network.renamed(names)
+        changes = network.renamed(names)
+        changes["cameras"] = cameras
+        graph, outages = self._graph(), changes["network.outages"]
+        outages[:] = [
+            each for each in outages if "link" not in each or graph.has_edge(*each["link"])
+        ]
         if network.topology is None:
             changes["network.links"] = self._links
         return load(self._scenario, changes)

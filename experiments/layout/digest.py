@@ -37,6 +37,8 @@ def _column(summary: Mapping[str, Any]) -> dict[str, str]:
     if summary["connected"]:
         cells["diameter"] = str(summary["diameter"])
         cells["rounds for consensus"] = str(summary["consensus_rounds"])
+    if summary["idle_cameras"]:
+        cells["see none of the floor"] = ", ".join(summary["idle_cameras"])
     cells["worst to lose"] = f"{summary['critical_camera']}: {percent(summary['critical_loss'])}"
     if "runs" in summary:
         cells["tracking"] = f"{summary['tracker']}, {summary['runs']} runs"

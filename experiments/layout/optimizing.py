@@ -89,6 +89,11 @@ def optimize(
     else:
         coverer = Coverer(WEIGHTS[objective], random, tick)
         best = fewest(layout, coverer, OBJECTIVES.index(objective), goal, budget // 2)
+    if blind := [placed.camera.name for placed in best.cameras if placed.view.is_empty]:
+        raise InputError(
+            f"{scenario.source}: area.mounts: from none of these places was camera {blind[0]!r} "
+            "found to see any ground; allow more places, or free the headings too"
+        )
     if best.groups() > layout.groups():
         raise InputError(
             f"{scenario.source}: area.mounts: no layout was found on these mounts that keeps the "

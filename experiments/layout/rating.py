@@ -62,5 +62,9 @@ def rate(
         compile_kernels()
         figures |= tracking_figures(batch(scenario, runs or quick_runs(scenario, site), progress))
     about = {"name": scenario.name, "seed": scenario.seed, "tracker": scenario.tracker.kind}
-    summary = about | with_nulls(figures) | {"critical_camera": worst["camera"]}
+    summary = (
+        about
+        | with_nulls(figures)
+        | {"critical_camera": worst["camera"], "idle_cameras": site.idle()}
+    )
     return Rating(scenario, summary, cameras, coverage.blind_spots(), site, coverage, fields)

@@ -26,6 +26,8 @@ def tune(
 ) -> Arrangement:
     """Differential evolution among layouts near `starts`, which have the same cameras."""
     first, free = starts[0], starts[0].free()
+    if any(placed.view.is_empty for placed in first.cameras):
+        return first
     scenario, groups = first.scenario(), min(start.groups() for start in starts)
     runs = quick_runs(scenario, Site(scenario), 10 * MOST_RUNS) // 10 or 1
     seeds = random.integers(2**62, size=2).tolist()

@@ -55,5 +55,5 @@ def headline(available: Container[str]) -> list[str]:
     """What to show first. Lost tracks dominate the mean error, so it never stands alone."""
     first = ["mean_error", "median_error", "lost_rate"]
     if "mota" in available:
-        first = ["mota", "idf1", "gospa"]
+        first = ["mota", "idf1", "mean_error"]
     return [name for name in [*first, "moda"] if name in available]

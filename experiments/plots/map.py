@@ -19,6 +19,8 @@ from camnet.sim.arrays import Floats
 from camnet.sim.walls import Walls
 
 MAX_DOTS, MAX_NAMES, MAX_ELLIPSES = 20_000, 30, 300
+MAX_CROSSINGS = 20
+"""Tracks are legible while they are together at most this many times as long as the area."""
 ELLIPSE_CHI2 = 5.991
 """An ellipse holds 95% of its Gaussian."""
 
@@ -94,6 +96,16 @@ class Scene:
         known = [self.tracks, result.starts, *([] if result.truth is None else [result.truth])]
         targets = dict.fromkeys(target for table in known for target in table["target"].unique())
         self.colours = target_colours(targets)
+
+    def legible_end(self) -> tuple[float | None, float]:
+        """For `draw`: the whole run, or only its end if the tracks would be a tangle."""
+        x0, y0, x1, y1 = self._result.scenario.area.bounds
+        moves = self.tracks.groupby("target", observed=True)[["x", "y"]].diff()
+        lengths = np.hypot(moves["x"], moves["y"]).groupby(self.tracks["time"]).sum()
+        fitting = lengths[::-1].cumsum() <= MAX_CROSSINGS * np.sqrt((x1 - x0) * (y1 - y0))
+        if fitting.all() or len(lengths) < 10:
+            return None, np.inf
+        return lengths.index[-1], lengths.index[-1] - lengths.index[-max(fitting.sum(), 5)]
 
     def draw(self, axes: Axes, until: float | None = None, trail: float = np.inf) -> list[Any]:
         """The whole run; or with `until`, that moment and the `trail` seconds before it."""

@@ -22,7 +22,11 @@ TRAIL_STEPS = 20
 def draw_run(result: Result, place: Path, suffix: str = "png") -> list[Path]:
     """Write the map, and error against time where the truth is known."""
     scene = Scene(result)
-    files = [save(_map(result, scene, None)[0], place / f"map.{suffix}")]
+    until, trail = scene.legible_end()
+    figure, axes = _map(result, scene, until, trail)
+    if until is not None:
+        axes.set_title(f"{_title(result)}, the last {trail:.3g} s")
+    files = [save(figure, place / f"map.{suffix}")]
     if result.errors is not None and len(result.errors):
         figure = new_figure(9, 4.2)
         axes = figure.add_subplot(title=_title(result))
@@ -71,10 +75,12 @@ def animate(result: Result, path: Path) -> None:
     frames[0].save(path, save_all=True, append_images=frames[1:], duration=150, loop=0)
 
 
-def _map(result: Result, scene: Scene, until: float | None) -> tuple[Figure, Axes]:
+def _map(
+    result: Result, scene: Scene, until: float | None, trail: float = np.inf
+) -> tuple[Figure, Axes]:
     figure = new_figure(*site_size(result.scenario))
     axes = figure.add_subplot(title=_title(result))
-    legend = draw_site(axes, result.scenario) + scene.draw(axes, until)
+    legend = draw_site(axes, result.scenario) + scene.draw(axes, until, trail)
     figure.legend(handles=legend, loc="outside right center", frameon=False)
     return figure, axes
 

@@ -1,7 +1,10 @@
 """A sweep's findings as tables of text, for the terminal and the report."""
 
+from collections import Counter
+
 from camnet.experiments.metrics.catalogue import METRICS
 from camnet.experiments.results.sweep import SweepResult
+from camnet.experiments.sweeps.statistics import by_setting
 from camnet.experiments.wording import Digest, verdict, with_interval
 
 
@@ -10,13 +13,15 @@ def digests(result: SweepResult) -> list[Digest]:
     tables = [_summary(result)]
     if len(result.differences):
         tables.append(_differences(result))
+        if (tally := _tally(result)).rows:
+            tables.append(tally)
     return tables
 
 
 def _summary(result: SweepResult) -> Digest:
     names, rows = result.headline, []
     for row in result.summary.to_dict("records"):
-        cells = [str(row[key]) for key in result.axes]
+        cells = [_shown(row[key]) for key in result.axes]
         for name in names:
             count = row[f"{name}_runs"]
             rests_on = "" if count == row["runs"] else f" from {count} runs"
@@ -32,10 +37,29 @@ def _summary(result: SweepResult) -> Digest:
 def _differences(result: SweepResult) -> Digest:
     names, rows = result.headline[:2], []
     for row in result.differences.to_dict("records"):
-        cells = [str(row[key]) for key in result.axes]
+        cells = [_shown(row[key]) for key in result.axes]
         for name in names:
             value, low, high = row[name], row[f"{name}_low"], row[f"{name}_high"]
             cells.append(f"{with_interval(value, low, high, sign='+')} {verdict(low, high)}")
         rows.append(cells)
     title = f"Paired differences from the baseline, {result.differences['baseline'].iloc[0]}"
     return Digest(title, [*result.axes, *(METRICS[name].title for name in names)], rows)
+
+
+def _tally(result: SweepResult) -> Digest:
+    """How each rival fares over all the other keys' values, where those are several."""
+    table, names, rows = result.differences, result.headline[:2], []
+    baseline = table["baseline"].iloc[0]
+    keys = [key for key in result.axes if f", {key}=" in f", {baseline}"]
+    for rival, part in by_setting(table, keys).items():
+        cells = list(map(_shown, rival))
+        for name in names:
+            verdicts = Counter(map(verdict, part[f"{name}_low"], part[f"{name}_high"]))
+            cells.append("; ".join(f"{word} at {count}" for word, count in verdicts.most_common()))
+        rows += [cells] * (len(part) > 1)
+    title = f"In short: each against {baseline}, and at how many settings"
+    return Digest(title, [*keys, *(METRICS[name].label for name in names)], rows)
+
+
+def _shown(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)

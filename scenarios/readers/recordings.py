@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from camnet.scenarios.limits import MAX_ROWS, refuse_over
+from camnet.scenarios.readers.plausibility import check_pace, check_places
 from camnet.scenarios.readers.sources import Sources
 from camnet.scenarios.readers.tables import Table, rows_by
 from camnet.scenarios.schema import MAX_STEPS
@@ -66,6 +67,10 @@ def read_recording(
     with blame(detections if starts is None else f"{detections} and {starts}"):
         clock = _clock_over(times[~np.isnan(times)], sources.step)
         refuse_over(clock.steps * len(cameras), MAX_ROWS, "scans", "split the recording")
+
+    check_places(seen, sources.site)
+    if starts is None:
+        check_pace(seen, clock.nearest(times), clock.step)
 
     real = None if truth is None else _read_targets(sources, truth)
     if starts is None:

@@ -2,7 +2,8 @@
 
 import math
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from camnet.sim.protocols import Setup
 from camnet.trackers.association import gate_size
 from camnet.trackers.beliefs import BELIEF, belief_at_start, motion_of
 from camnet.trackers.mixture.calibration import uncalibrated
-from camnet.trackers.mixture.hypotheses import NAME, RATE, WEIGHT, WIDTH
+from camnet.trackers.mixture.hypotheses import CONFIRMED, NAME, RATE, WEIGHT, WIDTH
 from camnet.trackers.mixture.step import advance
 from camnet.trackers.mixture.update import Model
 from camnet.trackers.pd.model import pd_model
@@ -55,6 +56,14 @@ class State:
     def numbers(self) -> int:
         """What it costs to send. Detection rates are worked out anew, so they are left out."""
         return 1 + RATE * len(self.prior) + self.calibration.size
+
+    @cached_property
+    def abridged(self) -> "State":
+        """With only the best hypothesis of each confirmed track. It outranks the whole state."""
+        firsts = np.flatnonzero(np.diff(self.prior[:, NAME], prepend=-1))
+        best = self.prior[firsts]
+        best[:, WEIGHT] = np.add.reduceat(self.prior[:, WEIGHT], firsts)
+        return replace(self, prior=best[best[:, WEIGHT] > CONFIRMED], merit=self.merit + 1)
 
 
 class Filter:

@@ -9,17 +9,14 @@ from camnet.sim.arrays import Bools, Floats, Ints
 from camnet.sim.protocols import SILENT, Estimates, Setup
 from camnet.trackers.mixture.filter import Capture, Filter, State
 from camnet.trackers.mixture.relay import WINDOW, Relay
-
-COMPARING_STEPS = 8
-"""How often neighbours compare their settled states."""
+from camnet.trackers.mixture.settling import Settling
 
 
 class Mixture:
     """Several hypotheses a target, from relayed detections. It can find targets by itself.
 
     A node keeps its state after each of the last WINDOW steps, and works through them again when
-    a scan comes late. The state before those is settled. Where nodes' settled states differ, after
-    a long outage, the one that rests on more scans spreads, so that identities agree again.
+    a scan comes late. The state before those is settled.
     """
 
     counts_members = False
@@ -38,8 +35,7 @@ class Mixture:
         self._known: WeakValueDictionary[tuple[State, bytes], State] = WeakValueDictionary()
         self._started: Floats | None = None
         self._ended: Ints | None = None
-        self._step, self._up = -1, np.ones(len(self.nodes), bool)
-        self._giving = np.zeros(len(self.nodes), bool)
+        self._settling = Settling(self._links, len(self.nodes))
 
     def start(self, targets: Ints, means: Floats) -> None:
         self._started = self._filter.hypotheses_for(targets, means)
@@ -52,38 +48,20 @@ class Mixture:
         scans = points[first:stop], np.arange(first, stop), offsets - first
         self._captures.append(Capture(*scans, self._ended, self._started))
         self._relay.capture(offsets, up)
-        self._step, self._started, self._ended = self._step + 1, None, None
-        self._was_up, self._up, self._is_first_round = self._up, up, True
+        self._settling.capture(up)
+        self._started, self._ended = None, None
 
     def offer(self, room: float) -> Ints | None:
-        """Scans and requests. Now and then the merit of the settled state, or that state itself."""
-        self._comparing = self._up & (self._is_first_round and self._step >= WINDOW)
-        if self._step % COMPARING_STEPS:
-            self._comparing &= ~self._was_up
-        self._is_first_round = False
-        sizes = self._relay.offer(room - self._comparing.any())
-        if self._comparing.any() or self._giving.any():
-            sizes = np.maximum(sizes, 0) + self._comparing
-            gifts = np.array([states[0].numbers for states in self._states])
-            self._giving &= self._up & (sizes + gifts <= room)
-            sizes += self._giving * gifts
-            sizes[sizes == 0] = SILENT
-        return sizes if sizes.max() > 0 else None
+        sizes = np.maximum(self._relay.offer(room - self._settling.announcing.any()), 0)
+        sizes += self._settling.offer([states[0] for states in self._states], sizes, room)
+        return np.where(sizes > 0, sizes, SILENT) if sizes.any() else None
 
     def exchange(self, heard: Bools) -> None:
         self._relay.exchange(heard)
-        if not (self._comparing.any() or self._giving.any()):
-            return
         settled = [states[0] for states in self._states]
-        merits = np.array([state.merit for state in settled])
-        sender, receiver = (ends[heard] for ends in self._links)
-        offered = self._giving[sender] & (merits[sender] > merits[receiver])
-        self._giving = np.zeros(len(self.nodes), bool)
-        self._giving[receiver[self._comparing[sender] & (merits[sender] < merits[receiver])]] = True
-        for giver, node in zip(sender[offered].tolist(), receiver[offered].tolist(), strict=True):
-            if settled[giver].merit > self._states[node][0].merit:
-                self._states[node][0], self._giving[node] = settled[giver], True
-                self._relay.news[node] |= 1 << (WINDOW - 1)
+        for node, state in self._settling.exchange(settled, heard).items():
+            self._states[node][0] = state
+            self._relay.news[node] |= 1 << (WINDOW - 1)  # so that it works through them all again
 
     def exchange_perfectly(self) -> Ints:
         return self._relay.exchange_perfectly(self.rounds)

@@ -8,7 +8,7 @@ const POLL_MS = 200, FRAME_MS = 90;
 let isPolling = false, replaysSeen, player = null;
 
 export function showWork() {
-  const { picture, problems, work, results, replays } = store.state;
+  const { picture, problems, work, results, replays, trackers } = store.state;
   const isInvalid = Object.keys(problems).length > 0;
   $("#figures").classList.toggle("stale", isInvalid);
   $("#coverage").textContent = picture.shares[0].text;
@@ -19,6 +19,8 @@ export function showWork() {
   });
   $("#blind").textContent = picture.blind;
   $("#network").textContent = picture.network;
+  $("#idle").textContent = picture.idle.length ? `Sees none of the area: ${picture.idle.join(", ")}` : "";
+  if (!$("#tracker").length) $("#tracker").append(...trackers.map((name) => html("option", {}, name)));
 
   for (const button of $$("[data-work]")) button.disabled = isInvalid || Boolean(work);
   $("#working").hidden = !work;
@@ -84,9 +86,10 @@ function showPlayer() {
   $("#play").textContent = player ? "Pause" : "Play";
 }
 
-$("#batch").onclick = () => act("batch");
-$("#replay").onclick = () => act("replay");
-$("#optimize").onclick = () => act("optimize", { free: $("#free").value, objective: $("#objective").value });
+const begin = (work, choices = {}) => act(work, { tracker: $("#tracker").value, ...choices });
+$("#batch").onclick = () => begin("batch");
+$("#replay").onclick = () => begin("replay");
+$("#optimize").onclick = () => begin("optimize", { free: $("#free").value, objective: $("#objective").value });
 $("#cancel").onclick = () => act("cancel");
 $("#close-replay").onclick = () => changed({ frames: null });
 $("#play").onclick = () => {
