@@ -27,10 +27,7 @@ def load(
     if isinstance(scenario, Scenario):
         if not overrides:
             return scenario
-        document = document_of(scenario)
-        if "kind" not in scenario.tracker.model_fields_set:  # `track` chooses one if none is stated
-            del document["tracker"]["kind"]
-        draft = Draft(scenario.source, document)
+        draft = Draft(scenario.source, document_of(scenario, as_run=False))
     else:
         draft = Draft(str(scenario))
         _lay_file(draft, str(scenario), Path(), ())
@@ -45,10 +42,16 @@ def load(
     return loaded
 
 
-def document_of(scenario: Scenario) -> dict[str, Any]:
-    """The scenario as nested dicts and lists, as its complete TOML file would give them."""
+def document_of(scenario: Scenario, as_run: bool = True) -> dict[str, Any]:
+    """The scenario as nested dicts and lists, as its complete TOML file would give them.
+
+    Unless `as_run`, a tracker that was never named is left for `track` to choose.
+    """
     derived = {"cameras"} if scenario.layout else set()
-    return scenario.model_dump(mode="json", exclude_none=True, exclude=derived)
+    document = scenario.model_dump(mode="json", exclude_none=True, exclude=derived)
+    if not (as_run or "kind" in scenario.tracker.model_fields_set):
+        del document["tracker"]["kind"]
+    return document
 
 
 def parse_value(text: str) -> Any:

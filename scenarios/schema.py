@@ -89,7 +89,9 @@ class Detector(Section):
 
 
 class Tracker(Section):
-    kind: Annotated[str, AnyCase] = key("mtic", "a name from `camnet list`")
+    kind: Annotated[str, AnyCase] = key(
+        "mtic", "a name from `camnet list`; by default mtic, or mixture to track with no starts"
+    )
     pd: Pd = key("exact", "exact, quadrature, inside, or a fixed number")
     gate: Chance = key(0.99, "P_G, the share of true detections in the gate; 1 is no gating", gt=0)
     association: Annotated[Literal["pda", "joint"], AnyCase] = key(

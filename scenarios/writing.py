@@ -13,9 +13,9 @@ from camnet.scenarios.values import Section
 HEADER = "A camnet scenario. Units are metres, seconds and degrees; noise is given as variances."
 
 
-def to_toml(scenario: Scenario) -> str:
+def to_toml(scenario: Scenario, as_run: bool = True) -> str:
     """Every key with its value and meaning. Keys that are not set are listed as comments."""
-    values = document_of(scenario)
+    values = document_of(scenario, as_run)
     document = tomlkit.document()
     document.add(tomlkit.comment(HEADER))
     for name, field in Scenario.model_fields.items():
@@ -25,6 +25,7 @@ def to_toml(scenario: Scenario) -> str:
         if section is None:
             document[name] = _commented(value, field.description)
         elif isinstance(value, list):
+            document.add(tomlkit.nl())
             document[name] = tables = tomlkit.aot()
             for index, entry in enumerate(value):
                 tables.append(_table(section, entry, explained=index == 0))

@@ -25,10 +25,9 @@ def python(*arguments: str) -> str:
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
-def in_fresh_process(prepare: str, work: str, repeats: int = 1) -> tuple[float, float]:
-    """The least seconds that the statement `work` takes after `prepare`, and the peak MB."""
+def in_fresh_process(prepare: str, work: str, repeats: int = 1) -> list[float]:
+    """What the statement `work` prints, the least seconds that it takes, and the peak MB."""
     timed = f"print(min(timeit.repeat({work!r}, globals=globals(), number=1, repeat={repeats})))"
     program = "\n".join(["import camnet, timeit", prepare, timed, PEAK_MEMORY])
     # A process inherits its parent's peak, so a small one stands between them.
-    taken, peak = python("-c", RELAY, sys.executable, "-c", program).split()
-    return float(taken), float(peak)
+    return list(map(float, python("-c", RELAY, sys.executable, "-c", program).split()))

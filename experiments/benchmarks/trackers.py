@@ -6,9 +6,7 @@ from typing import Any
 
 from camnet.experiments.benchmarks.scaling import ring_of
 from camnet.experiments.benchmarks.timing import in_fresh_process
-from camnet.experiments.running import run
 from camnet.experiments.wording import Digest, number
-from camnet.scenarios.loading import load
 
 SIZES = [(8, 16), (25, 50), (100, 200)]
 """Cameras and targets."""
@@ -31,8 +29,8 @@ def measure(place: Path) -> Iterator[Digest]:
             prepare = (
                 f"s = camnet.load('ring8', {changes!r}); camnet.run(camnet.load('ring8', {case!r}))"
             )
-            taken, peak = in_fresh_process(prepare, "camnet.run(s)")
-            sent = run(load("ring8", changes)).summary["bytes_sent"] / 1e6
+            work = "print(camnet.run(s).summary['bytes_sent'] / 1e6)"
+            sent, taken, peak = in_fresh_process(prepare, work)
             rows.append([name, str(cameras), str(targets), *map(number, (taken, sent, peak))])
     header = ["tracker", "cameras", "targets", "seconds", "MB sent", "peak MB"]
     yield Digest(

@@ -36,5 +36,5 @@ def init(
         raise InputError(f"{file}: is a folder; name a file, such as mine.toml")
     if file.exists() and not force:
         raise InputError(f"{file}: already exists; choose another name, or add --force")
-    write_atomically(file, to_toml(scenario.model_copy(update={"name": file.stem})))
+    write_atomically(file, to_toml(scenario.model_copy(update={"name": file.stem}), as_run=False))
     say(f"Wrote {file}. Edit it, then: camnet {'sweep' if scenario.sweep else 'run'} {file}")

@@ -133,7 +133,7 @@ def _remarks(asked: "Scenario", result: "Result") -> Iterator[str]:
         yield f"With no --starts, {tracker.kind} found the targets by itself (births)."
     if tracker.births:
         found = result.tracks["target"].nunique()
-        yield f"It made {found:,} tracks from {len(result.detections):,} detections."
+        yield f"Tracks found: {found:,}, from {len(result.detections):,} detections."
     if tracker.kind == "mtic" and (result.summary["lost_rate"] or 0) > 0.5:
         yield "Most tracks were lost. To compare another tracker, add --set tracker.kind=mixture."
     if idle := Site(asked).idle():
