@@ -149,7 +149,7 @@ def test_a_file_that_changed_on_disk_is_written_only_when_asked(room):
 def test_a_preset_is_saved_as_a_new_file_here_and_nowhere_else():
     page, preset = Page("office"), PRESETS["office"].read_text()
     write("taken.toml", "mine")
-    for name in ("taken.toml", "../out.toml", "/tmp/out.toml", ""):
+    for name in ("taken.toml", "../out.toml", str(Path("out.toml").absolute()), ""):
         page.post("save", 400, name=name)
     page.keys(0)["depth"] = 9
     assert saved(page, name="new.toml") == preset.replace("depth = 16", "depth = 9", 1)
