@@ -1,6 +1,7 @@
 """Scoring one file of positions against another."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -54,16 +55,15 @@ def score(
     tables = read_positions(sources, truth), read_positions(sources, estimates)
     real, found = map(sightings, tables, _frames(*tables, step))
     nodes = list(rows_by(tables[1].texts["node"][0])) if "node" in tables[1].texts else []
-    scores, named = [], all(map(_has_identities, tables))
-    for rows in nodes or [np.arange(len(found.frames))]:
-        own = Sightings(found.frames[rows], found.points[rows])
-        scores.append(detection_metrics(real, own, radius, region))
-        if named:
-            trails = (
-                _trails(tables[0], real, np.arange(len(real.frames))),
-                _trails(tables[1], own, rows),
-            )
-            scores[-1] |= identity_metrics(*trails, radius, region)[0]
+    nodes = nodes or [np.arange(len(found.frames))]
+    scores = [
+        detection_metrics(real, Sightings(found.frames[rows], found.points[rows]), radius, region)
+        for rows in nodes
+    ]
+    if all(map(_has_identities, tables)):
+        (paths,) = _trails(tables[0], real, [np.arange(len(real.frames))])
+        for figures, tracks in zip(scores, _trails(tables[1], found, nodes), strict=True):
+            figures |= identity_metrics(paths, tracks, radius, region)[0]
     return with_nulls(pd.DataFrame(scores).mean().to_dict())
 
 
@@ -87,15 +87,18 @@ def _has_identities(table: Table) -> bool:
     return "target" in table.texts and not {"-1", "-1.0", ""}.issuperset(table.texts["target"][1])
 
 
-def _trails(table: Table, seen: Sightings, rows: Ints) -> Trails:
-    names = number_targets(table)[0][rows]
-    order = np.lexsort((names, seen.frames))
-    if (twice := (np.diff(names[order]) == 0) & (np.diff(seen.frames[order]) == 0)).any():
-        raise table.error(
-            rows[order[twice.argmax() + 1]],
-            "a target has two rows in one frame; keep one, or remove the column target",
-        )
-    return Trails(*seen, names)
+def _trails(table: Table, seen: Sightings, nodes: list[Ints]) -> Iterator[Trails]:
+    """Each node's rows, with their targets."""
+    everything = Trails(*seen, number_targets(table)[0])
+    for rows in nodes:
+        frames, _, names = own = everything.only(rows)
+        order = np.lexsort((names, frames))
+        if (twice := (np.diff(names[order]) == 0) & (np.diff(frames[order]) == 0)).any():
+            raise table.error(
+                rows[order[twice.argmax() + 1]],
+                "a target has two rows in one frame; keep one, or remove the column target",
+            )
+        yield own
 
 
 def _frames(truth: Table, estimates: Table, step: float | None) -> list[Ints]:

@@ -76,14 +76,9 @@ class Network(Section):
         for outage in self.outages:
             new = [names[name] for name in outage.names if name in names]
             if len(new) == len(outage.names) or (outage.cut and new):
-                what = (
-                    {"cut": new}
-                    if outage.cut
-                    else {"link": new}
-                    if outage.link
-                    else {"camera": new[0]}
-                )
-                changes["network.outages"].append(outage.model_dump(exclude_none=True) | what)
+                named = {"camera": new[0], "link": new, "cut": new}
+                given = outage.model_dump(exclude_none=True)
+                changes["network.outages"].append({k: named.get(k, v) for k, v in given.items()})
         return changes
 
     def check_names(self, cameras: Collection[str]) -> None:

@@ -87,6 +87,21 @@ class Channel:
 
 
 @lean_kernel
+def count_round(sizes: Ints, most: float, traffic: Ints) -> bool:
+    """Add a round's messages to `traffic`. Returns whether anyone spoke.
+
+    Of a message that is too long for the round, only the `most` numbers that were sent count.
+    """
+    spoke = False
+    for node in range(len(sizes)):
+        if sizes[node] != SILENT:
+            traffic[node, MESSAGES] += 1
+            traffic[node, NUMBERS] += int(min(sizes[node], most))
+            spoke = True
+    return spoke
+
+
+@lean_kernel
 def _deliver(
     sender: Ints,
     receiver: Ints,
@@ -98,14 +113,8 @@ def _deliver(
     heard: Bools,
     traffic: Ints,
 ) -> None:
-    """Clear from `heard` the links that were silent or too slow, and add the round to `traffic`.
-
-    Of a message that is too long for the round, only the part that was sent counts.
-    """
-    for node in range(len(sizes)):
-        if sizes[node] != SILENT:
-            traffic[node, MESSAGES] += 1
-            traffic[node, NUMBERS] += int(min(sizes[node], (wait + TICK) / seconds_a_number))
+    """Clear from `heard` the links that were silent or too slow, and add the round to `traffic`."""
+    count_round(sizes, (wait + TICK) / seconds_a_number, traffic)
     for link in range(len(sender)):
         size = sizes[sender[link]]
         if size == SILENT:

@@ -78,8 +78,7 @@ class RandomWalkers:
     def _top_speed(self) -> float:
         """With `turn`. It is lower where there is too little room to turn gently at full speed."""
         jolt, floor = math.sqrt(max(self.process_noise[2:]) * self.step), self.walls.floor
-        loose = shapely.linestrings(self.walls.segments.reshape(-1, 2, 2))
-        loose = shapely.difference(shapely.intersection(loose, floor), floor.boundary)
+        loose = shapely.difference(shapely.intersection(self.walls.lines, floor), floor.boundary)
         room = 4 * floor.area / (floor.length + 2 * shapely.length(loose).sum())  # a square's side
         gentle = math.sqrt(jolt / self.step * room / 6)
         return min(max(1.5 * self.speed, 3 * jolt), max(gentle, self.speed / 2))
@@ -101,32 +100,26 @@ class RandomWalkers:
         return Paths(np.concatenate([np.empty((0, 4)), *paths]), offsets_of(lengths), first)
 
     def _path(self, random: np.random.Generator, spread: Floats, first: int) -> Floats:
-        steps, turn = self.steps - first, self.boundary == "turn"
+        steps = self.steps - first
+        if self.boundary == "leave":  # most stay briefly, so draws are made as needed
+            start, draws, inside = self._start(random, first), np.empty((0, 4)), 0
+            while inside == len(draws) < steps:
+                more = random.standard_normal((min(64 + inside, steps - inside), 4))
+                draws = np.concatenate([draws, more])
+                inside = self._walk(path := draws.copy(), start, spread)
+            return path[:inside]
         for _ in range(MAX_REDRAWS):
-            start = self._start(random, first)
-            motion = (
-                start,
-                spread,
-                self.speed,
-                self._top_speed,
-                self.step,
-                self.bounds,
-                self.walls.segments,
-                turn,
-            )
-            if self.boundary == "leave":  # most stay briefly, so draws are made as needed
-                draws, inside = np.empty((0, 4)), 0
-                while inside == len(draws) < steps:
-                    more = random.standard_normal((min(64 + inside, steps - inside), 4))
-                    draws = np.concatenate([draws, more])
-                    inside = walk(path := draws.copy(), *motion)
-                return path[:inside]
-            if walk(path := random.standard_normal((steps, 4)), *motion) == steps:
+            start, path = self._start(random, first), random.standard_normal((steps, 4))
+            if self._walk(path, start, spread) == steps:
                 return path
         raise InputError(
             f"targets.boundary: none of {MAX_REDRAWS} paths stayed in the area for {steps} "
             'steps, so "redraw" cannot work here; use boundary = "turn"'
         )
+
+    def _walk(self, path: Floats, start: Floats, spread: Floats) -> int:
+        place = self.bounds, self.walls.segments, self.boundary == "turn"
+        return walk(path, start, spread, self.speed, self._top_speed, self.step, *place)
 
     def _start(self, random: np.random.Generator, first: int) -> Floats:
         x0, y0, x1, y1 = self.bounds

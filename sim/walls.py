@@ -17,6 +17,7 @@ Line = Sequence[Sequence[float]]
 
 ON_A_WALL = 0.005
 """Metres within which a camera is taken to be mounted on a wall."""
+SIGHTS_KEPT = 512
 SIDES = 32
 """Directions in which a mounted camera tries to step off its wall."""
 
@@ -48,7 +49,9 @@ class Walls:
                 "buildings cover the whole area; a line that ends where it began is a building, "
                 "so give a room's outer walls as two lines"
             )
-        self._tree = shapely.STRtree(shapely.linestrings(self.segments.reshape(-1, 2, 2)))
+        self.lines = shapely.linestrings(self.segments.reshape(-1, 2, 2))
+        """The segments, as shapes."""
+        self._tree = shapely.STRtree(self.lines)
         self._hair = 1e-7 * math.dist(bounds[:2], bounds[2:]) + 1e-14 * max(map(abs, bounds))
         self._sights: dict[tuple[float, ...], shapely.Geometry] = {}
 
@@ -83,13 +86,15 @@ class Walls:
             return view
         reach = 1.25 ** math.ceil(math.log(1.01 * np.hypot(*(corners - eye).T).max(), 1.25))
         if (key := (*eye.tolist(), reach)) not in self._sights:  # turning a camera needs no more
-            self._sights = dict(list(self._sights.items())[-511:]) | {key: self._sight(eye, reach)}
+            if len(self._sights) == SIGHTS_KEPT:
+                del self._sights[next(iter(self._sights))]
+            self._sights[key] = self._sight(eye, reach)
         return ground_only(view & self._sights[key])
 
     def _eye(self, position: Sequence[float], heading: float) -> Floats:
         """The position, or a place just beside it if it is on a wall."""
         place, point = np.array(position, float), shapely.Point(position)
-        near = self._tree.geometries[self._tree.query(point, "dwithin", ON_A_WALL)]
+        near = self.lines[self._tree.query(point, "dwithin", ON_A_WALL)]
         eyes = place[None]
         if len(near):
             turns = (np.arange(SIDES) + 0.5) * 2 * np.pi / SIDES

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from camnet.sim.arrays import Bools, Floats, Ints
+from camnet.sim.channel import count_round
 from camnet.sim.errors import InputError
-from camnet.sim.protocols import MESSAGES, NUMBERS, SILENT, Estimates, Setup, no_traffic
+from camnet.sim.protocols import SILENT, Estimates, Setup, no_traffic
 from camnet.sim.streams import Purpose, Streams
 from camnet.trackers.beliefs import motion_matrices
 from camnet.trackers.consensus import step_size
@@ -104,10 +105,7 @@ class NodeAdapter:
             no_traffic(len(self.nodes)),
         )
         for _ in range(self.rounds):
-            sizes = self.offer(math.inf)
-            speaking = self._speakers & (sizes != SILENT)
-            traffic[:, MESSAGES] += speaking
-            traffic[:, NUMBERS] += speaking * sizes
+            count_round(np.where(self._speakers, self.offer(math.inf), SILENT), math.inf, traffic)
             self.exchange(everyone)
         return traffic
 

@@ -71,15 +71,13 @@ def named(model: BareSensorModel) -> SensorModel:
 def associate(
     sensor: SensorModel,
     camera: int,
-    points: Floats,
-    first: int,
-    stop: int,
+    scan: Floats,
     position: Vec,
     A: Mat,
     joint: Floats,
     track: int,
 ) -> tuple[bool, Vec, Mat]:
-    """Weigh points[first:stop] against a predicted position with covariance A.
+    """Weigh a scan against a predicted position with covariance A.
 
     With S = A + R and residuals dₙ, a gated detection weighs P_D N(dₙ; 0, S) and "none of them"
     weighs λ (1 − P_D P_G). Normalised, these are βₙ and β₀. If `joint` has rows, this track's holds
@@ -95,20 +93,20 @@ def associate(
     S = add(A, R)
     precision = inverse(S)
     nearest = math.inf
-    for point in range(first, stop):
-        d = minus((points[point, 0], points[point, 1]), position)
+    for point in range(len(scan)):
+        d = minus((scan[point, 0], scan[point, 1]), position)
         nearest = min(nearest, dot(d, apply(precision, d)))
     y = (0.0, 0.0)
-    if first == stop or nearest > sensor.gate:
+    if len(scan) == 0 or nearest > sensor.gate:
         return False, y, A  # whatever P_D is, so it is not computed
-    none = joint[track, stop - first] if len(joint) else _none(sensor, camera, position, S, nearest)
+    none = joint[track, len(scan)] if len(joint) else _none(sensor, camera, position, S, nearest)
 
     some, scatter = 0.0, diagonal(0.0, 0.0)
-    for point in range(first, stop):
-        d = minus((points[point, 0], points[point, 1]), position)
+    for point in range(len(scan)):
+        d = minus((scan[point, 0], scan[point, 1]), position)
         distance = dot(d, apply(precision, d))
         if len(joint):
-            weight = joint[track, point - first]
+            weight = joint[track, point]
         else:
             weight = math.exp((nearest - distance) / 2) if distance <= sensor.gate else 0.0
         if weight > 0 and none < math.inf:

@@ -61,10 +61,10 @@ def advance(
     """One update a camera, and then one prediction."""
     joint = np.empty((0, 0))
     for camera in range(len(offsets) - 1):
-        first, stop = offsets[camera], offsets[camera + 1]
+        scan = points[offsets[camera] : offsets[camera + 1]]
         if is_joint:
-            joint = compete(beliefs, model, camera, points[first:stop])
-        _update(beliefs, model, camera, points, first, stop, joint)
+            joint = compete(beliefs, model, camera, scan)
+        _update(beliefs, model, camera, scan, joint)
     for track in range(len(beliefs)):
         x, P = load(beliefs[track])
         report(estimates[track], x, P[0])
@@ -73,21 +73,13 @@ def advance(
 
 @lean_kernel
 def _update(
-    beliefs: Floats,
-    model: BareSensorModel,
-    camera: int,
-    points: Floats,
-    first: int,
-    stop: int,
-    joint: Floats,
+    beliefs: Floats, model: BareSensorModel, camera: int, scan: Floats, joint: Floats
 ) -> None:
     sensor = named(model)
     R = diagonal(sensor.noise_x, sensor.noise_y)
     for track in range(len(beliefs)):
         x, P = load(beliefs[track])
-        informed, y, after = associate(
-            sensor, camera, points, first, stop, x[0], P[0], joint, track
-        )
+        informed, y, after = associate(sensor, camera, scan, x[0], P[0], joint, track)
         if informed:
             x, P = with_position(x, P, apply(multiply(P[0], inverse(add(P[0], R))), y), after)
             store(beliefs[track], x, P)

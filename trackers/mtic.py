@@ -149,9 +149,7 @@ def _propose(
     U = diagonal(1 / sensor.noise_x, 1 / sensor.noise_y)
     for track in range(len(beliefs)):
         (position, velocity), P = load(beliefs[track])
-        informed, y, after = associate(
-            sensor, camera, scan, 0, len(scan), position, P[0], joint, track
-        )
+        informed, y, after = associate(sensor, camera, scan, position, P[0], joint, track)
         V = W = invert(P, 1 / members)[0]
         if informed:
             V = add(V[0], U), V[1], V[2]

@@ -19,7 +19,7 @@ from camnet.trackers.qm.detector import Settings
 
 
 @kernel
-def integral_image(mask: Mask, sums: NDArray[np.int32]) -> None:
+def integral_image(mask: Mask, sums: NDArray[np.signedinteger]) -> None:
     for v in range(mask.shape[0]):
         running = 0
         for u in range(mask.shape[1]):
@@ -28,7 +28,7 @@ def integral_image(mask: Mask, sums: NDArray[np.int32]) -> None:
 
 
 @kernel
-def responses(sums: NDArray[np.int32], boxes: Floats, pixels: Ints, seen: Bools) -> Floats:
+def responses(sums: NDArray[np.signedinteger], boxes: Floats, pixels: Ints, seen: Bools) -> Floats:
     """Equations 9 to 13 for every cell that is seen; 1 for the others.
 
     A column that the box's edge or the ridge cuts counts by the parts that it is cut into.

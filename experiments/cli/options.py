@@ -1,5 +1,6 @@
 """The arguments that several commands share, and the scenario that they add up to."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -71,7 +72,7 @@ def scenario_from(name: str, seed: int | None, settings: list[str] | None) -> "S
     return scenario if seed is None else load(scenario, {"seed": seed}, "--seed")
 
 
-def files_of(names: list[str], scenarios: list["Scenario"]) -> list[Path]:
+def files_of(names: Sequence[str | Path], scenarios: list["Scenario"]) -> list[Path]:
     """The files that a command reads, which replacing a folder's results must not remove."""
     from camnet.scenarios.layers import named_files
 

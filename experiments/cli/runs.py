@@ -104,7 +104,6 @@ def _finish(
 ) -> None:
     """Do the work, and save and show its result. A folder that cannot be used is refused first."""
     from camnet.experiments.results.folder import Folder, default_path
-    from camnet.scenarios.layers import named_files
 
     with Folder(out or default_path(kind, scenario.name), kind, force) as folder:
         with progress_of("steps") as tell:
@@ -113,7 +112,7 @@ def _finish(
 
         if len(result.tracks) > SLOW_TO_WRITE:
             print(f"Writing {len(result.tracks):,} estimates.", file=sys.stderr)
-        with folder.writing(replace=True, keep=[*inputs, *named_files(scenario)]) as place:
+        with folder.writing(replace=True, keep=options.files_of(inputs, [scenario])) as place:
             result.write_into(place)
             pictures = plots.draw_run(result, place) + (extras(place) if extras else [])
             if animate:

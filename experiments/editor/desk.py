@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -130,36 +130,42 @@ class Desk:
         scenario = self._valid()
         previous = next((old for old in reversed(self._tested) if old != scenario), None)
         previous = previous and _with_tracker(previous, tracker)
-        self._start("Running", partial(tasks.compare, _with_tracker(scenario, tracker), previous))
+        task = partial(tasks.compare, _with_tracker(scenario, tracker), previous)
+        self._start("Running", task, partial(self._take_figures, scenario))
 
     def run_replay(self, tracker: str) -> None:
         scenario = _with_tracker(self._valid(), tracker)
         seed = (scenario.seed + self._replays) % 2**63
-        self._start("Simulating", partial(tasks.replay, scenario, seed))
+        self._start("Simulating", partial(tasks.replay, scenario, seed), self._take_replay)
 
     def optimize(self, tracker: str, free: str, objective: str) -> None:
         lock = [str(piece.keys["name"]) for piece in self._sketch.cameras if piece.locked]
         choices: dict[str, Any] = {"free": free, "objective": objective, "lock": lock}
-        self._start(
-            "Optimising", partial(tasks.improve, _with_tracker(self._valid(), tracker), **choices)
-        )
+        task = partial(tasks.improve, _with_tracker(self._valid(), tracker), **choices)
+        self._start("Optimising", task, partial(self._take_layout, self._sketch, self._scenario))
 
-    def _start(self, work: str, task: Task) -> None:
-        self.worker.start(task, partial(self._finish, self._sketch, self._scenario))
+    def _start(self, work: str, task: Task, take: Callable[[dict[str, Any]], None]) -> None:
+        def finish(result: dict[str, Any]) -> None:
+            with self.lock:
+                if "error" in result:
+                    self._notice = result["error"].removeprefix(f"{self._original.source}: ")
+                else:
+                    take(result)
+
+        self.worker.start(task, finish)
         self._work, self._notice = work, ""
 
-    def _finish(self, sketch: Sketch, scenario: Scenario, result: dict[str, Any]) -> None:
-        with self.lock:
-            if "error" in result:
-                self._notice = result["error"].removeprefix(f"{scenario.source}: ")
-            elif "times" in result:
-                self.replay, self._replays = result, self._replays + 1
-            else:
-                if better := result.pop("scenario", None):
-                    self._adopt(sketch, better)
-                    self._tested, scenario = [scenario], self._scenario
-                self._results = {"of": scenario, "shown": result}
-                self._tested = [*[old for old in self._tested if old != scenario][-1:], scenario]
+    def _take_figures(self, scenario: Scenario, figures: dict[str, Any]) -> None:
+        self._results = {"of": scenario, "shown": figures}
+        self._tested = [*[old for old in self._tested if old != scenario][-1:], scenario]
+
+    def _take_replay(self, frames: dict[str, Any]) -> None:
+        self.replay, self._replays = frames, self._replays + 1
+
+    def _take_layout(self, sketch: Sketch, before: Scenario, result: dict[str, Any]) -> None:
+        self._adopt(sketch, result.pop("scenario"))
+        self._tested = [before]
+        self._take_figures(self._scenario, result)
 
     def _adopt(self, optimised: Sketch, better: Scenario) -> None:
         """Take the new poses, and keep whatever else has been edited in the meantime."""

@@ -6,8 +6,7 @@ import networkx as nx
 import shapely
 
 from camnet.experiments.layout.coverage import Coverage
-from camnet.experiments.layout.digest import percent
-from camnet.experiments.wording import number
+from camnet.experiments.layout.digest import blind_spots, percent
 from camnet.scenarios.schema import Scenario
 from camnet.scenarios.site import Site
 
@@ -18,7 +17,6 @@ MOST_LINKS = 3000
 def picture_of(scenario: Scenario, site: Site, ids: list[int]) -> dict[str, Any]:
     coverage, graph = Coverage(site.shapes, site.walls.floor), site.graph(scenario)
     groups, links = nx.number_connected_components(graph), graph.number_of_edges()
-    largest = f", the largest {number(coverage.blind[0].area)} m²" if coverage.blind else ""
     placed = zip(ids, site.positions.tolist(), site.shapes, strict=True)
     return {
         "bounds": scenario.area.bounds,
@@ -27,7 +25,7 @@ def picture_of(scenario: Scenario, site: Site, ids: list[int]) -> dict[str, Any]
         "cameras": {id: {"position": at, "view": _rings(view)} for id, at, view in placed},
         "links": [[ids[a], ids[b]] for a, b in graph.edges] if links <= MOST_LINKS else [],
         "shares": [{"value": share, "text": percent(share)} for share in coverage.shares.values()],
-        "blind": f"{len(coverage.blind) or 'none'}{largest}",
+        "blind": blind_spots(coverage.figures()),
         "idle": site.idle(),
         "network": f"{links:,} links, " + ("connected" if groups == 1 else f"in {groups} groups"),
     }

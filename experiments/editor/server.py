@@ -52,9 +52,9 @@ def application(desk: Desk, port: int) -> Starlette:
     async def guard(request: Request, carry_on: RequestResponseEndpoint) -> Response:
         """A foreign host name means DNS rebinding, and a foreign origin another site's page."""
         host = request.headers.get("host")
-        if host not in hosts or request.headers.get("origin", f"http://{host}") != f"http://{host}":
-            return JSONResponse({"error": "only the editor's own page is answered"}, 403)
-        if request.method == "POST" and "x-camnet" not in request.headers:  # no form can send it
+        origin = request.headers.get("origin", f"http://{host}")
+        may_be_a_form = request.method == "POST" and "x-camnet" not in request.headers
+        if host not in hosts or origin != f"http://{host}" or may_be_a_form:
             return JSONResponse({"error": "only the editor's own page is answered"}, 403)
         if int(request.headers.get("content-length", 0)) > MOST_BYTES:
             return JSONResponse({"error": f"the limit is {MOST_BYTES // 10**6} MB"}, 413)
@@ -62,33 +62,31 @@ def application(desk: Desk, port: int) -> Starlette:
         response.headers.update(HEADERS)
         return response
 
+    def answer(change: Callable[[], None]) -> Response:
+        """Change the desk, and answer with all of its state."""
+        with desk.lock:
+            try:
+                change()
+            except ChangedOnDisk:
+                return JSONResponse({"error": "the file has changed on disk"}, 409)
+            except (InputError, OSError) as error:
+                return JSONResponse({"error": str(error)}, 400)
+            except (ValidationError, ValueError, LookupError, TypeError):
+                return JSONResponse({"error": "the request is not one that the page makes"}, 400)
+            return JSONResponse(desk.state())
+
     def action(name: str, act: Callable[[Any], None]) -> Route:
-        """A request that changes the desk, and is answered with all of its state."""
-
-        def answer(body: bytes, file_name: str) -> Response:
-            with desk.lock:
-                try:
-                    act(
-                        (body, file_name)
-                        if name == "image"
-                        else json.loads(body, parse_constant=str)
-                    )
-                except ChangedOnDisk:
-                    return JSONResponse({"error": "the file has changed on disk"}, 409)
-                except (InputError, OSError) as error:
-                    return JSONResponse({"error": str(error)}, 400)
-                except (ValidationError, ValueError, LookupError, TypeError):
-                    return JSONResponse(
-                        {"error": "the request is not one that the page makes"}, 400
-                    )
-                return JSONResponse(desk.state())
-
         async def endpoint(request: Request) -> Response:
+            body = await request.body()
             return await run_in_threadpool(
-                answer, await request.body(), request.query_params.get("name", "")
+                answer, lambda: act(json.loads(body, parse_constant=str))
             )
 
         return Route(f"/api/{name}", endpoint, methods=["POST"])
+
+    async def image(request: Request) -> Response:
+        data, name = await request.body(), request.query_params.get("name", "")
+        return await run_in_threadpool(answer, lambda: desk.set_image(data, name))
 
     def state(request: Request) -> Response:
         with desk.lock:
@@ -104,11 +102,11 @@ def application(desk: Desk, port: int) -> Starlette:
         Route("/api/frames", lambda _: JSONResponse(desk.replay)),
         Route("/api/plan.png", lambda _: Response(desk.image, media_type="image/png")),
         Route("/api/cancel", cancel, methods=["POST"]),
+        Route("/api/image", image, methods=["POST"]),
         action("edit", lambda ask: desk.edit(Sketch(**ask["sketch"]), str(ask.get("gesture", "")))),
         action("undo", lambda _: desk.undo()),
         action("redo", lambda _: desk.redo()),
         action("save", lambda ask: desk.save(str(ask.get("name", "")), ask.get("anyway") is True)),
-        action("image", lambda upload: desk.set_image(*upload)),
         action("batch", lambda ask: desk.run_batch(ask["tracker"])),
         action("replay", lambda ask: desk.run_replay(ask["tracker"])),
         action("optimize", lambda ask: desk.optimize(**ask)),

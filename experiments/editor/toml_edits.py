@@ -83,24 +83,18 @@ def _change(item: Any, value: Any) -> bool:
         return False
     if not any(isinstance(entry, list | Mapping) for entry in item):
         return False
-    entries = []
-    for wanted, source in zip(value, _sources(_tidy(item.unwrap()), value), strict=True):
-        entry = (
-            item[source]
-            if source is not None
-            else new_table(item)
-            if isinstance(wanted, dict)
-            else None
-        )
-        if entry != wanted and not _change(entry, wanted):
-            if source is None:
-                entry = toml_item(wanted)
-            else:
-                item[source] = toml_item(wanted)
-                entry = item[source]
-        entries.append(entry)
-    splice(item, entries)
+    sources = _sources(_tidy(item.unwrap()), value)
+    splice(item, [_entry(item, *pair) for pair in zip(sources, value, strict=True)])
     return True
+
+
+def _entry(listed: AoT | Array, source: int | None, wanted: Any) -> Any:
+    """The entry at `source`, changed to `wanted`; or with no source, a new one."""
+    if source is None:
+        return table if _change(table := new_table(listed), wanted) else toml_item(wanted)
+    if listed[source] != wanted and not _change(listed[source], wanted):
+        listed[source] = toml_item(wanted)
+    return listed[source]
 
 
 def _sources(old: list[Any], new: list[Any]) -> list[int | None]:

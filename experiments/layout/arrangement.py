@@ -36,10 +36,14 @@ class Placed(NamedTuple):
 
 
 class Arrangement:
-    def __init__(self, scenario: Scenario, free: Collection[str], locked: Collection[str]) -> None:
-        site = Site(scenario)
-        for flag, given, known in (("--free", free, FREEDOMS), ("--lock", locked, site.names)):
-            for name in given or ([""] if flag == "--free" else []):
+    def __init__(
+        self, scenario: Scenario, site: Site, free: Collection[str], locked: Collection[str]
+    ) -> None:
+        for flag, given, known in (
+            ("--free", free or [""], FREEDOMS),
+            ("--lock", locked, site.names),
+        ):
+            for name in given:
                 if name not in known:
                     raise InputError(f"{flag}: {name!r} is unknown; {suggest(name, known)}")
         self._scenario, self._walls, self.floor = scenario, site.walls, site.walls.floor
@@ -152,9 +156,7 @@ def _mounts(area: Area, walls: Walls) -> shapely.Geometry:
     if area.mounts == "edge":
         places = [shapely.box(*area.bounds).exterior]
     elif area.mounts == "walls":
-        places = shapely.intersection(
-            shapely.linestrings(walls.segments.reshape(-1, 2, 2)), shapely.box(*area.bounds)
-        )
+        places = shapely.intersection(walls.lines, shapely.box(*area.bounds))
     elif not isinstance(area.mounts, str):
         places = [
             shapely.Polygon(line) if is_closed(line) else

@@ -25,6 +25,10 @@ class Coverage:
         self.blind = sorted(parts[shapely.area(parts) > SPECK * floor.area], key=lambda p: -p.area)
         """Each blind spot, the largest first."""
 
+    def figures(self) -> dict[str, float]:
+        largest = self.blind[0].area if self.blind else 0.0
+        return self.shares | {"blind_spots": len(self.blind), "largest_blind_spot": largest}
+
     def blind_spots(self) -> pd.DataFrame:
         """A point within each, and its area."""
         points = shapely.get_coordinates(shapely.point_on_surface(self.blind))
@@ -33,7 +37,7 @@ class Coverage:
     def losses(self, losing: Sequence[Sequence[int]]) -> list[float]:
         """For each of these groups of cameras, the share that only they see."""
         once = shapely.get_parts(ground_only(self.seen[0] - self.seen[1]))
-        pieces, losses = shapely.STRtree(once), []
+        pieces, views, losses = shapely.STRtree(once), shapely.STRtree(self._views), []
         for group in losing:
             lost = shapely.union_all([self._views[camera] for camera in group])
             if len(group) == 1:
@@ -41,7 +45,7 @@ class Coverage:
                     shapely.intersection(once[pieces.query(lost, "intersects")], lost)
                 ).sum()
             else:
-                near = set(shapely.STRtree(self._views).query(lost).tolist()).difference(group)
+                near = set(views.query(lost).tolist()).difference(group)
                 rest = shapely.union_all([self._views[camera] for camera in near])
                 area = (ground_only(lost & self._floor) - rest).area
             losses.append(float(area) / self._floor.area)

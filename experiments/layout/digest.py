@@ -26,10 +26,7 @@ def side_by_side(summaries: Mapping[str, Mapping[str, Any]]) -> Digest:
 def _column(summary: Mapping[str, Any]) -> dict[str, str]:
     cells = {"cameras": str(summary["cameras"])}
     cells |= {label: percent(summary[name]) for name, label in SHARES.items()}
-    largest = f", the largest {number(summary['largest_blind_spot'])} m²"
-    cells["blind spots"] = (
-        f"{summary['blind_spots']}{largest}" if summary["blind_spots"] else "none"
-    )
+    cells["blind spots"] = blind_spots(summary)
     for band, least in DORI.items():
         cells[f"{least} pixels a metre, to {band}"] = percent(summary[f"dori_{band}"])
     cells["least error where seen (m)"] = number(summary["least_error"])
@@ -53,6 +50,11 @@ def tracking_cells(summary: Mapping[str, Any]) -> dict[str, str]:
             low, high = np.array([summary[f"{name}_low"], summary[f"{name}_high"]], float)
             cells[metric.title] = with_interval(summary[name], low, high)
     return cells
+
+
+def blind_spots(figures: Mapping[str, Any]) -> str:
+    count, largest = figures["blind_spots"], figures["largest_blind_spot"]
+    return f"{count}, the largest {number(largest)} m²" if count else "none"
 
 
 def percent(share: float | None) -> str:

@@ -12,7 +12,6 @@ from camnet.experiments.layout.fewest import fewest
 from camnet.experiments.layout.rating import Rating, rate
 from camnet.experiments.layout.trials import quick_runs
 from camnet.experiments.layout.tuning import POPULATION, tune
-from camnet.experiments.warmup import compile_kernels
 from camnet.scenarios.loading import ScenarioLike, load
 from camnet.scenarios.plan import make_plan
 from camnet.scenarios.schema import MAX_RUNS, Scenario
@@ -60,11 +59,10 @@ def optimize(
     scenario, objective = load(scenario), objective.lower()
     _check(objective, goal, effort, runs)
     words = free.split(",") if isinstance(free, str) else free
-    layout = Arrangement(scenario, [word.strip().lower() for word in words], lock)
     site = Site(scenario)
+    layout = Arrangement(scenario, site, [word.strip().lower() for word in words], lock)
     make_plan(scenario, site)  # a tracker that cannot run is refused before the search
     runs = quick_runs(scenario, site, 300) if runs is None else runs
-    compile_kernels()
 
     budget, generations = (
         int(effort * (MOVES if layout.moves else TURNINGS)),

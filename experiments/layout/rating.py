@@ -10,7 +10,6 @@ from camnet.experiments.layout.coverage import Coverage
 from camnet.experiments.layout.fields import Fields
 from camnet.experiments.layout.trials import batch, quick_runs, tracking_figures
 from camnet.experiments.results.run import with_nulls
-from camnet.experiments.warmup import compile_kernels
 from camnet.scenarios.loading import ScenarioLike, load
 from camnet.scenarios.schema import Scenario
 from camnet.scenarios.site import Site
@@ -54,12 +53,11 @@ def rate(
     ranks = cameras[["coverage_lost", "cuts_off", "coverage"]].round(9).to_numpy().tolist()
     worst = cameras.iloc[ranks.index(max(ranks))]
 
-    figures = {"cameras": len(cameras)} | coverage.shares | {"blind_spots": len(coverage.blind)}
-    figures["largest_blind_spot"] = coverage.blind[0].area if coverage.blind else 0.0
-    figures |= fields.figures() | graph_figures(graph)
+    figures = (
+        {"cameras": len(cameras)} | coverage.figures() | fields.figures() | graph_figures(graph)
+    )
     figures["critical_loss"] = float(worst["coverage_lost"])
     if runs != 0:
-        compile_kernels()
         figures |= tracking_figures(batch(scenario, runs or quick_runs(scenario, site), progress))
     about = {"name": scenario.name, "seed": scenario.seed, "tracker": scenario.tracker.kind}
     summary = (

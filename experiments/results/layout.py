@@ -25,9 +25,7 @@ def write_ratings(ratings: Mapping[str, Rating], place: Path) -> None:
     """summary.json has the first layout's figures, and under "layouts" those of each of several."""
     first, *others = ratings.values()
     each = {"layouts": [rating.summary for rating in ratings.values()]} if others else {}
-    write_summary(first.summary | each, first.scenario, place)
-    for number, rating in enumerate(others, start=2):
-        (place / f"scenario-{number}.toml").write_text(to_toml(rating.scenario), encoding="utf-8")
+    write_summary(first.summary | each, first.scenario, place, [one.scenario for one in others])
     _write_tables(ratings, place)
 
 

@@ -68,11 +68,15 @@ class Result:
         write_summary(self.summary, self.scenario, place)
 
 
-def write_summary(summary: dict[str, Any], scenario: Scenario, place: Path) -> None:
-    """Write summary.json, and beside it the scenario that gives it."""
+def write_summary(
+    summary: dict[str, Any], scenario: Scenario, place: Path, others: Sequence[Scenario] = ()
+) -> None:
+    """Write summary.json, and beside it the scenario that gives it and any that are compared."""
     versions = {"format_version": FORMAT, "camnet_version": version("camnet")}
     (place / "summary.json").write_text(json.dumps(versions | summary, indent=2) + "\n")
     (place / "scenario.toml").write_text(to_toml(scenario), encoding="utf-8")
+    for number, other in enumerate(others, start=2):
+        (place / f"scenario-{number}.toml").write_text(to_toml(other), encoding="utf-8")
 
 
 def with_nulls(metrics: Mapping[str, float]) -> dict[str, Any]:

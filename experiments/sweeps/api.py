@@ -18,7 +18,6 @@ from camnet.experiments.sweeps.study import Study
 from camnet.experiments.sweeps.workers import check_workers, hire
 from camnet.experiments.warmup import compile_kernels
 from camnet.scenarios.loading import ScenarioLike, load
-from camnet.scenarios.writing import to_toml
 from camnet.sim.engine import Progress
 from camnet.sim.errors import InputError
 
@@ -111,9 +110,8 @@ class Job:
     def _describe(self, place: Path) -> None:
         study = self._study
         about = {"name": study.name, "seed": study.seed, "runs": study.runs, "axes": study.axes}
-        write_summary(about | {"show": study.show}, study.scenarios[0], place)
-        for number, scenario in enumerate(study.scenarios[1:], start=2):
-            (place / f"scenario-{number}.toml").write_text(to_toml(scenario), encoding="utf-8")
+        first, *others = study.scenarios
+        write_summary(about | {"show": study.show}, first, place, others)
 
     def _publish(self, result: SweepResult, folder: Folder) -> None:
         from camnet.experiments.plots.gallery import draw_sweep  # matplotlib is slow to import

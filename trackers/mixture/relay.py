@@ -10,9 +10,10 @@ import math
 import numpy as np
 
 from camnet.sim.arrays import Bools, Ints
+from camnet.sim.channel import count_round
 from camnet.sim.compiled import lean_kernel
 from camnet.sim.network import Links, hops_between
-from camnet.sim.protocols import MESSAGES, NUMBERS, SILENT, no_traffic
+from camnet.sim.protocols import SILENT, no_traffic
 
 WINDOW = 32
 """Steps for which a scan is still passed on, and still used when it comes."""
@@ -56,7 +57,7 @@ class Relay:
     def exchange_perfectly(self, rounds: int) -> Ints:
         traffic = no_traffic(len(self._hops))
         for _ in range(rounds):
-            if not _count(self.offer(math.inf), traffic):
+            if not count_round(self.offer(math.inf), math.inf, traffic):
                 break
             self.exchange(self._everyone)
         return traffic
@@ -135,15 +136,3 @@ def _take(
                 news[node] |= new
     for age in range(WINDOW):
         waited[age] += waited[age] >= 0
-
-
-@lean_kernel
-def _count(sizes: Ints, traffic: Ints) -> bool:
-    """Add a round to the traffic. Returns whether anyone spoke."""
-    spoke = False
-    for node in range(len(sizes)):
-        if sizes[node] != SILENT:
-            traffic[node, MESSAGES] += 1
-            traffic[node, NUMBERS] += sizes[node]
-            spoke = True
-    return spoke

@@ -181,7 +181,7 @@ def _weigh(
         x, P = load(track[row])
         S = add(P[0], R)
         reach, precision = math.sqrt(model.gate * S[0]), inverse(S)
-        detection = _first_from(scan, x[0][0] - reach)
+        detection = int(np.searchsorted(scan[:, 0], x[0][0] - reach))
         lowest = min(lowest, detection)
         while detection < len(scan) and scan[detection, 0] <= x[0][0] + reach:
             d = minus((scan[detection, 0], scan[detection, 1]), x[0])
@@ -202,15 +202,6 @@ def _weight(hypothesis: Floats, model: Model, S: Mat, distance: float) -> float:
         return 0.0
     density = math.exp(-distance / 2) / (2 * math.pi * math.sqrt(determinant(S)))
     return float(hypothesis[WEIGHT] * hypothesis[RATE] * density)
-
-
-@inline
-def _first_from(scan: Floats, x: float) -> int:
-    low, high = 0, len(scan)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if scan[middle, 0] < x else (low, middle)
-    return low
 
 
 @lean_kernel
