@@ -241,3 +241,11 @@ def test_the_files_own_outages_are_renamed_in_place(room, outages):
     text = saved(room, anyway=True)
     assert "# fuse" in text and "# Mine\n[tracker]" in text
     assert [(o.camera, o.start) for o in camnet.load("room.toml").network.outages] == [("shop", 3)]
+
+
+def test_the_last_outage_does_not_take_the_next_tables_comment_with_it():
+    outage = '[[network.outages]]\ncamera = "c0"\n\n# Mine\n[tracker]\npd = 0.5\n'
+    page = Page(write("room.toml", ROOM + outage))
+    del page.sketch["cameras"][0]
+    assert "# Mine\n[tracker]" in saved(page)
+    assert camnet.load("room.toml").network.outages == ()

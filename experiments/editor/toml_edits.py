@@ -24,8 +24,11 @@ def put(table: Table, key: str, value: Any) -> None:
     key, value = spelt(table, key), _tidy(value)
     if value is None:
         table.pop(key, None)
-    elif not _change(table.get(key), value):
+    elif not _change(old := table.get(key), value):
+        following = _lift_comments(old) if isinstance(old, AoT) else ""
         table[key] = in_rows(value)
+        if following:
+            table[key].trivia.trail += following
 
 
 def drop(document: tomlkit.TOMLDocument, name: str) -> None:
