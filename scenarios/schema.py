@@ -101,7 +101,7 @@ class Tracker(Section):
     initial_covariance: FourPositive = key((0.1, 0.1, 0.5, 0.5), "variances of a track's start")
     births: bool = key(False, "whether the tracker finds targets by itself")
     birth_rate: Size = key(0.05, "new targets that mixture expects in a camera's view, a second")
-    calibrate: bool = key(True, "whether mixture learns each camera's offset and noise as it goes")
+    calibrate: bool = key(True, "whether mixture learns each camera's offset, noise and misses")
     confined: bool = key(False, "whether mixture uses the knowledge that targets stay in the area")
     process_noise: FourVariances | None = key(None, "what it assumes; by default the world's")
     measurement_noise: TwoVariances | None = key(None, "what it assumes; by default the world's")

@@ -24,7 +24,8 @@ KEY_UNITS = {
     **dict.fromkeys(["step", "latency", "jitter", "burst", "deadline"], "s"),
     **dict.fromkeys(["arrivals", "birth_rate"], "per s"),
     "bandwidth": "bytes/s",
-    **dict.fromkeys(["heading", "angle"], "°"),
+    **dict.fromkeys(["heading", "angle", "tilt", "calibration_error"], "°"),
+    **dict.fromkeys(["grid", "height", "spacing"], "m"),
     **dict.fromkeys(
         ["occlusion", "depth", "range", "radius", "lost_distance", "position", "bounds"], "m"
     ),
