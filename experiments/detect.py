@@ -1,4 +1,4 @@
-"""`camnet.detect` and its result: the QM detector on masks, videos or a simulated run."""
+"""`camnet.detect` and its result: the people in masks, videos or a simulated run."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ from camnet.scenarios.world import World
 from camnet.sim.cameras.rig import Masks
 from camnet.sim.engine import Progress
 from camnet.sim.errors import InputError
-from camnet.trackers.qm.detector import FrameResult
+from camnet.trackers.detectors.base import FrameResult
 
 MAX_EXPLAINED = 50
 
@@ -77,6 +77,7 @@ def detect(
     truth: TableLike | None = None,
     *,
     videos: str | Path | None = None,
+    segment: str | Path | None = None,
     views: Collection[str] | None = None,
     truth_columns: Naming | None = None,
     frame_rate: float | None = None,
@@ -88,10 +89,11 @@ def detect(
 
     `views` names the cameras to use. `explain` lists the frames to explain in a plot; by
     default, the one with most candidates. `frame_rate` is that of images and masks, which matters
-    where cameras differ in rate or phase.
+    where cameras differ in rate or phase. `segment` is a semantic segmentation model, by its name
+    on the Hugging Face Hub or its folder, which then makes the videos' masks.
     """
     scenario = load(scenario)
-    search = FrameSearch(scenario, masks, videos, views, progress=progress, frame_rate=frame_rate)
+    search = FrameSearch(scenario, masks, videos, views, False, progress, frame_rate, segment)
     deployment = search.deployment
     check_frames(explain, search.source.frames)
     labelled = None
@@ -102,15 +104,16 @@ def detect(
         labelled = truth_of_images(real, np.array(search.source.frames))
 
     frames, found, kept = [], [], []
-    for frame, frame_masks, findings in search:
+    for frame, shots, findings in search:
+        frame_masks = [shot.mask for shot in shots]
         frames.append(frame)
         found.append(findings.people)
         if frame in explain or not explain:
             kept.append(Explanation(frame, frame_masks, findings))
         if not explain:
-            kept = [max(kept, key=lambda each: len(each.findings.candidates.places))]
+            kept = [max(kept, key=lambda each: len(each.findings.candidates))]
         if save_masks:
-            write_masks(save_masks, deployment.names, frame, frame_masks)
+            write_masks(save_masks, deployment.names, deployment.rig, frame, frame_masks)
 
     table = pd.DataFrame(np.concatenate(found), columns=["x", "y", "likelihood"])
     table.insert(0, "frame", np.repeat(frames, [len(people) for people in found]))
@@ -154,14 +157,18 @@ class SimulatedMasks:
         sensors = SilhouetteSensors(self._scenario, self._deployment, self._world.clock)
         return sensors.frames(self._world.draw_paths(streams), frames, streams)
 
-    def explanations(self, frames: Iterable[int]) -> Iterator[Explanation]:
+    def explanations(self, frames: Collection[int]) -> Iterator[Explanation]:
         """Yield each frame's explanation. Its masks are overwritten when the next is made."""
         detector = detector_of(self._scenario, self._deployment)
-        return (Explanation(n, masks, detector.detect(masks)) for n, masks in self.masks(frames))
+        learns = detector.shifts is not None  # from all the frames before
+        for frame, masks in self.masks(range(max(frames) + 1) if learns else frames):
+            findings = detector.detect(masks)
+            if frame in frames:
+                yield Explanation(frame, masks, findings)
 
     def save(self, folder: Path) -> None:
-        """Write every mask. A camera that is down gets an all-foreground mask, which QM ignores."""
+        """Write every mask. A camera that is down gets an all-foreground mask, which is ignored."""
         blanks = [np.ones(lens.size[::-1], np.uint8) for lens in self._deployment.rig.lenses]
         for frame, masks in self.masks(self.frames):
             filled = [blank if m is None else m for m, blank in zip(masks, blanks, strict=True)]
-            write_masks(folder, self._deployment.names, frame, filled)
+            write_masks(folder, self._deployment.names, self._deployment.rig, frame, filled)

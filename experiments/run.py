@@ -18,6 +18,7 @@ from camnet.scenarios.io.columns import Naming
 from camnet.scenarios.io.forms import TableLike, UserTable
 from camnet.scenarios.io.poses import NO_POSES, read_poses
 from camnet.scenarios.io.recordings import Recording, read_recording
+from camnet.scenarios.io.segmentation import check_segment
 from camnet.scenarios.io.sources import read_positions
 from camnet.scenarios.load import ScenarioLike, load
 from camnet.scenarios.motors import Paths
@@ -60,6 +61,7 @@ def track(
     poses: TableLike | None = None,
     masks: str | Path | None = None,
     videos: str | Path | None = None,
+    segment: str | Path | None = None,
     camera: str | None = None,
     classes: Classes | None = None,
     columns: Naming | None = None,
@@ -79,11 +81,13 @@ def track(
 
     `poses` says how cameras turned, moved or slept, as a run's poses.csv does.
 
-    In place of `detections`, QM finds people in a folder of `masks` or `videos`.
+    In place of `detections`, people are found in a folder of `masks` or `videos`. `segment` is as
+    for `detect`.
     """
     given = [each for each in (detections, masks, videos) if each is not None]
     if len(given) != 1:
         raise InputError("give one of `detections`, `masks` and `videos`")
+    check_segment(segment, videos)
     tables = user_tables(
         given[0], starts, truth, camera, classes, columns, starts_columns, truth_columns
     )
@@ -99,15 +103,15 @@ def track(
     from camnet.experiments.footage import FrameSearch
 
     scenario = load(scenario, {"sensing.source": "silhouettes"})
-    search = FrameSearch(
-        scenario, masks, videos, on_steps=True, progress=progress, frame_rate=frame_rate
-    )
+    search = FrameSearch(scenario, masks, videos, None, True, progress, frame_rate, segment)
     for table in filter(None, tables[1:]):  # a mistake in one should not cost the wait for QM
         read_positions(table, lambda: search.deployment)
     found = search.detections()
     in_step = load(scenario, {f"cameras.*.{key}": None for key in Timing._fields})  # as QM's are
     tables = UserTable(shifted(found, scenario, +1), "detections"), *tables[1:]
-    result = _tracked(*read_job(in_step, tables, search.source.frame_rate), offline, progress)
+    config, deployment, recording = read_job(in_step, tables, search.source.frame_rate)
+    recording = replace(recording, frame_numbers=search.frame_numbers())
+    result = _tracked(config, deployment, recording, offline, progress)
     about = {"last_frame": round(found["time"].max() / scenario.time.step)} | search.summary()
     about |= {"frame_rate": frame_rate} if frame_rate else {}
     timed = result.scenario.model_copy(update={"cameras": scenario.cameras})

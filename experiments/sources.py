@@ -21,6 +21,7 @@ from camnet.sim.engine import Progress
 from camnet.sim.errors import blame
 from camnet.sim.types import CLUTTER, Clock, Detections, Scans, frame_intervals, joined
 from camnet.sim.world.targets import NO_STARTS, GroundTruth, draw_starts
+from camnet.trackers.detectors.base import MaskDetector
 
 
 class Simulation:
@@ -33,6 +34,7 @@ class Simulation:
         self._cameras, self._draws = world.cameras, Draws(world.streams(seed))
         self._sensors: TrueSensors | None = None
         """Those that its cameras were last given."""
+        self._detector: MaskDetector | None = None
         self._paths: Callable[[range], GroundTruth] | None = None
         self._latest: tuple[range, GroundTruth, Scans, Imagery | None] | None = None
 
@@ -77,8 +79,10 @@ class Simulation:
     ) -> tuple[Scans, Imagery | None]:
         """What the cameras report, from where they now stand."""
         if isinstance(self._cameras, SilhouetteSensors):
+            self._detector = self._detector or self._cameras.new_detector()
             with blame(config.scenario.source):
-                return self._cameras.observe(paths, steps, self._draws.streams, self._progress)
+                streams = self._draws.streams
+                return self._cameras.observe(self._detector, paths, steps, streams, self._progress)
         if config.is_posed and config.sensors is not self._sensors:
             detector = detector_of(config.scenario, config.sensors)
             self._cameras, self._sensors = self._cameras.with_detector(detector), config.sensors

@@ -24,7 +24,7 @@ from camnet.sim.errors import InputError, blame
 from camnet.sim.network.outages import Outage, Outages
 from camnet.sim.network.topology import connect, graph_of
 from camnet.sim.world.geometry import disc, ground_only, pack
-from camnet.trackers.qm.reporting import Reporting
+from camnet.trackers.detectors.reporting import Reporting
 
 MARGIN = 2.5
 """Metres around the area in which boxes are still used. People there hide others, and come in."""

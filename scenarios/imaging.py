@@ -1,7 +1,7 @@
-"""Sensing through images: targets become masks, and QM turns the masks into scans."""
+"""Sensing through images: targets become masks, and a detector turns the masks into scans."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,31 +10,39 @@ from camnet.scenarios.io.recordings import Imagery
 from camnet.scenarios.schema.scenario import Scenario
 from camnet.sim.cameras.capture import group_by_scan
 from camnet.sim.cameras.points import rows_in_view
-from camnet.sim.cameras.rig import Masks
+from camnet.sim.cameras.rig import Masks, Rig
 from camnet.sim.cameras.silhouettes import MaskErrors, Renderer
 from camnet.sim.engine import Progress
 from camnet.sim.random import Streams
 from camnet.sim.types import Clock, Detections, Scans
 from camnet.sim.world.geometry import pack
 from camnet.sim.world.targets import GroundTruth
-from camnet.trackers.qm.detector import QmDetector, QmParameters
+from camnet.trackers.detectors.base import MaskDetector, Parameters
+from camnet.trackers.detectors.khan import KhanDetector
+from camnet.trackers.detectors.pom import PomDetector
+from camnet.trackers.detectors.qm.detector import QmDetector
+
+KINDS: dict[str, type[MaskDetector]] = {"qm": QmDetector, "pom": PomDetector, "khan": KhanDetector}
 
 
-def detector_of(scenario: Scenario, deployment: Deployment) -> QmDetector:
-    """QM, set up for a scenario's cameras."""
-    deployment.reporting(scenario.detector.min_views)  # refuses views that do not overlap enough
-    return QmDetector(deployment.rig, QmParameters(**scenario.detector.model_dump()))
+def detector_of(scenario: Scenario, deployment: Deployment, rig: Rig | None = None) -> MaskDetector:
+    """A new detector of the scenario's kind, for its cameras or for a reduced `rig` of them."""
+    keys = scenario.detector
+    deployment.reporting(keys.min_views)  # refuses views that do not overlap enough
+    tolerant = keys.chart and keys.refine if keys.tolerant is None else keys.tolerant
+    settings = replace(Parameters(**dict(keys)), tolerant=tolerant)
+    return KINDS[keys.kind](rig or deployment.rig, settings)
 
 
 class SilhouetteSensors:
-    """Simulated cameras that give masks. Each frame's are drawn, read by QM, and dropped."""
+    """Simulated cameras that give masks. Each frame's are drawn, searched, and dropped."""
 
     def __init__(self, scenario: Scenario, deployment: Deployment, clock: Clock) -> None:
         self._scenario, self._deployment, self._clock = scenario, deployment, clock
         self._outages = deployment.outages(scenario)
 
-    @cached_property
-    def _qm(self) -> QmDetector:
+    def new_detector(self) -> MaskDetector:
+        """A detector that has learnt nothing, for one run."""
         return detector_of(self._scenario, self._deployment)
 
     def frames(
@@ -49,17 +57,18 @@ class SilhouetteSensors:
 
     def observe(
         self,
+        detector: MaskDetector,
         paths: GroundTruth,
         steps: range,
         streams: Streams,
         progress: Progress | None,
     ) -> tuple[Scans, Imagery]:
-        """QM's detections in some steps, each in the scan of the camera that reports it."""
+        """The detections in some steps, each in the scan of the camera that reports it."""
         deployment, min_views = self._deployment, self._scenario.detector.min_views
         cameras, reporting = len(deployment.names), deployment.reporting(min_views)
         found, scans, left_out, working = [], [], 0, np.ones((len(steps), cameras), bool)
         for frame, (step, masks) in enumerate(self.frames(paths, steps, streams)):
-            findings, working[frame] = self._qm.detect(masks), [mask is not None for mask in masks]
+            findings, working[frame] = detector.detect(masks), [mask is not None for mask in masks]
             found.append(findings.people)
             reporters = reporting.reporters(findings.people[:, :2], working[frame])
             scans.append(frame * cameras + reporters)

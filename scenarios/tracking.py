@@ -39,7 +39,7 @@ from camnet.trackers.pd.model import as_square
 
 # What a tracker assumes of QM, unless it is told otherwise.
 QM_NOISE = (0.01, 0.01)
-QM_DETECTION_RATE = 0.95
+QM_DETECTION_RATE = 0.9
 QM_FALSE_PER_FRAME = 0.2
 LEAST_FALSE_BOXES = 0.1
 """Per frame: what a tracker expects unless more are stated. With none, it would take every stray

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from camnet.experiments.benchmarks.harness import DATA, Bench, Row, seconds, skipped, table
-from camnet.experiments.benchmarks.qm import REGION, TERRACE
+from camnet.experiments.benchmarks.terrace import REGION, TERRACE
 from camnet.experiments.formatting import TextTable
 from camnet.experiments.live import LiveTracker
 from camnet.experiments.run import run, track

@@ -1,13 +1,10 @@
-"""The benchmarks of QM: its speed and accuracy, and its paper's results on Terrace."""
+"""The benchmark of the mask detectors' speed, and of QM's accuracy on difficult cameras."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from time import perf_counter
-from typing import Any
 
 import numpy as np
-import pandas as pd
-import shapely
 
 from camnet.experiments.benchmarks.harness import (
     DATA,
@@ -21,37 +18,29 @@ from camnet.experiments.benchmarks.harness import (
     table,
 )
 from camnet.experiments.benchmarks.qm_plain import PlainDetector, integral_image
+from camnet.experiments.benchmarks.terrace import METHODS, PAPERS, Terrace
 from camnet.experiments.detect import SimulatedMasks
-from camnet.experiments.footage import FrameSearch
 from camnet.experiments.formatting import TextTable
-from camnet.experiments.metrics.matching import Positions, match, within
 from camnet.experiments.run import run
-from camnet.experiments.score import score
+from camnet.experiments.run_sweep import sweep
 from camnet.scenarios.deployment import Deployment
 from camnet.scenarios.imaging import detector_of
 from camnet.scenarios.load import load
 from camnet.scenarios.schema.scenario import Scenario
-from camnet.sim.arrays import Floats
-from camnet.sim.cameras.optics import CameraModel
 from camnet.sim.errors import InputError
-from camnet.trackers.qm.detector import FrameResult
-
-TERRACE, REGION, RADIUS = DATA / "terrace", (1.05, 1.2, 6, 6.3), 0.5
-"""Terrace's folder; and the region and the metres within which the paper scores it."""
-PAPER = {"refine": False}
-METHODS = {"candidates alone": {"chart": False}, "the paper's": PAPER, "camnet's default": {}}
 
 
 def qm(bench: Bench) -> Iterator[TextTable]:
-    """Measure QM's speed on ring8, its accuracy by lens and tilt, and both on real recordings."""
+    """Measure QM's speed on ring8, its accuracy by calibration, lens and tilt, and real rigs."""
     ring8 = load("ring8", {"sensing.source": "silhouettes"})
     yield table("A frame of ring8's clean HD masks: the median", race(_frames_of(ring8), "ms"))
     yield table("A run of ring8 with masks", [in_fresh_process(_whole_run, ring8)])
+    yield table("MODA by calibration error, over 20 runs", _miscalibrated())
     yield table("MODA by tilt: 4 cameras and 6 people in a 10 m room, over 5 runs", _tilted())
     if not DATA.is_dir():
         yield skipped("Terrace and Wildtrack")
         return
-    yield table("A Terrace frame, masks in memory: the mean", race(_Terrace().turns(3), "ms"))
+    yield table("A Terrace frame, masks in memory: the mean", race(_turns(Terrace()), "ms"))
     title = "Wildtrack's cameras and 400 frames of its crowd, with plaza's mask noise"
     yield table(title, [_whole_run(wildtrack(DATA / "wildtrack"))])
 
@@ -70,6 +59,27 @@ def _whole_run(scenario: Scenario) -> Row:
     begun, summary = perf_counter(), run(scenario).summary
     taken = {"seconds, rendering included": perf_counter() - begun}
     return {"MODA": summary["moda"], "MODP": summary["modp"]} | taken
+
+
+def _turns(terrace: Terrace) -> Iterator[Row]:
+    """Yield the mean milliseconds of a frame, for `PlainDetector` and for camnet's detectors."""
+    for _ in range(3):
+        detectors: Row = {name: terrace.detector(keys) for name, keys in METHODS.items()}
+        plain = PlainDetector(terrace.rig, detectors[PAPERS].settings)
+        detectors = {"QM, written straightforwardly": plain} | detectors
+        yield {name: terrace.detected(each.detect, 4)[1] for name, each in detectors.items()}
+
+
+def _miscalibrated() -> Iterator[Row]:
+    for name, errors in {"plaza": [0, 0.25, 0.5, 1, 2], "ring8": [0, 0.05]}.items():
+        vary: Keys = {"detector.tolerant": [False, True], "silhouettes.calibration_error": errors}
+        runs = sweep(load(name, {"sensing.source": "silhouettes"}), vary, runs=20)
+        for error, own in runs.groupby("silhouettes.calibration_error"):
+            strict, tolerant = (each["moda"] for _, each in own.groupby("detector.tolerant"))
+            yield {"": name, "degrees": f"{error:g}", "not tolerant": f"{strict.mean():.3f}"} | {
+                "tolerant": f"{tolerant.mean():.3f}",
+                "its worst run": f"{tolerant.min():.3f}",
+            }
 
 
 def _tilted() -> list[Row]:
@@ -107,96 +117,3 @@ def wildtrack(folder: Path) -> Scenario:
     cameras = [{"calibration": list(pair)} | optics for pair in zip(*files, strict=True)]
     site = {"area.bounds": [-3, -9, 9, 27], "cameras": cameras, "time.step": 0.5}
     return load("plaza", site | {"targets.paths": folder / "truth.csv"})
-
-
-def qm_paper(bench: Bench) -> Iterator[TextTable]:
-    """Measure the paper's results on Terrace: by views, by step, and by the grid's size."""
-    if not TERRACE.is_dir():
-        yield skipped("Terrace")
-        return
-    terrace = _Terrace()
-    rows = (
-        {"views": views, "method": name} | terrace.scored(views, keys)
-        for views in (4, 3, 2)
-        for name, keys in METHODS.items()
-    )
-    yield table("Terrace, at 0.5 m", rows)
-    yield table("The chart's steps, with 4 views", terrace.by_step())
-    rows = ({"grid, cm": n} | terrace.scored(2, PAPER | {"grid": n / 100}) for n in range(3, 19, 3))
-    yield table("The paper's method, with 2 views", rows)
-
-
-class _Terrace:
-    """Terrace's masks and labels, in memory."""
-
-    def __init__(self) -> None:
-        self._scenario = load(TERRACE / "scenario.toml")
-        search = FrameSearch(self._scenario, TERRACE / "masks", None)
-        self._deployment, self._masks = search.deployment, {}
-        for frame, shots in search.source.shots():
-            self._masks[frame] = [shot.mask for shot in shots]
-        truth = pd.read_csv(TERRACE / "truth.csv")
-        self._truth = truth[truth["frame"].isin(self._masks)]
-
-    def turns(self, count: int) -> Iterator[Row]:
-        """Yield the mean milliseconds of a frame, for `PlainDetector` and for camnet's."""
-        ours = detector_of(self._scenario, self._deployment)
-        detectors: Row = {"straightforward": PlainDetector(self._deployment.rig, ours.settings)}
-        detectors["camnet"] = ours
-        for _ in range(count):
-            yield {name: self._detected(each.detect, 4)[1] for name, each in detectors.items()}
-
-    def scored(self, views: int, keys: Keys) -> Row:
-        """Return the errors and the speed of a detector with these keys, on the first views."""
-        found, ms = self._detected(self._detector(keys), views)
-        people = self._joined([each.people[:, :2] for each in found])
-        overlap = self._overlap(people, views)
-        return self._errors(people) | {"MODP by overlap": overlap, "ms a frame": ms}
-
-    def by_step(self) -> Iterator[Row]:
-        """Yield the errors of the paper's method, were it to stop after each of its steps."""
-        found = self._detected(self._detector(PAPER), 4)[0]
-        for step in (1, 2, 3):
-            people = [f.candidates.places[f.stages[step].people if f.stages else []] for f in found]
-            solved = np.mean([not (each.stages and each.stages[step].chart) for each in found])
-            row = {"stopping after step": step, "frames solved": f"{solved:.1%}"}
-            yield row | self._errors(self._joined(people))
-
-    def _detector(self, keys: Keys) -> Callable[..., FrameResult]:
-        return detector_of(load(self._scenario, {"detector": keys}), self._deployment).detect
-
-    def _detected(self, detect: Callable[..., Any], views: int) -> tuple[list[Any], float]:
-        """Return what is found in each frame's first views, and the milliseconds of a frame."""
-        frames = [[*masks[:views], *[None] * (4 - views)] for masks in self._masks.values()]
-        detect(frames[-1])
-        begun, found = perf_counter(), [detect(masks) for masks in frames]
-        return found, 1000 * (perf_counter() - begun) / len(frames)
-
-    def _joined(self, people: Sequence[Floats]) -> Positions:
-        return Positions(np.repeat(list(self._masks), list(map(len, people))), np.vstack(people))
-
-    def _errors(self, people: Positions) -> Row:
-        found = pd.DataFrame(people.points, columns=["x", "y"]).assign(frame=people.frames)
-        scores = score(self._truth, found, RADIUS, REGION)
-        return {name.upper(): f"{scores[name]:.3f}" for name in ("mdr", "fdr", "ter")}
-
-    def _overlap(self, people: Positions, views: int) -> float:
-        """The mean intersection over union of matched people's boxes, over views and frames."""
-        truth = self._truth[within(self._truth[["x", "y"]].to_numpy(), REGION)]
-        true = Positions(np.array(truth["frame"]), truth[["x", "y"]].to_numpy().copy())
-        rows, overlaps = match(true, people, RADIUS), []
-        pairs = true.points[rows[rows >= 0]], people.points[rows >= 0]
-        for lens in self._deployment.rig.lenses[:views]:
-            boxes = np.array([self._boxes(lens, places) for places in pairs])
-            one, other = boxes[:, shapely.area(boxes[0]) > 0]
-            shared = shapely.area(shapely.intersection(one, other))
-            overlaps.append(shared / (shapely.area(one) + shapely.area(other) - shared))
-        return float(np.concatenate(overlaps).mean())
-
-    def _boxes(self, lens: CameraModel, places: Floats) -> Any:
-        """Return QM's box at each place, within the image."""
-        keys = self._scenario.detector
-        feet, heads = (lens.project(np.insert(places, 2, z, axis=1)) for z in (0, keys.height))
-        half = keys.aspect * (feet[:, 1] - heads[:, 1]) / 2
-        sides = np.column_stack([feet[:, 0] - half, heads[:, 1], feet[:, 0] + half, feet[:, 1]])
-        return shapely.box(*np.nan_to_num(sides).clip(0, np.tile(lens.size, 2)).T)

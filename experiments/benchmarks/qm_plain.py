@@ -14,9 +14,9 @@ from scipy import ndimage, special
 from camnet.sim.arrays import Bools, Floats, Ints
 from camnet.sim.cameras.rig import Mask, Rig
 from camnet.sim.jit import kernel
-from camnet.trackers.qm import chart
-from camnet.trackers.qm.boxes import MAX_SLANT, MIN_WIDTH
-from camnet.trackers.qm.detector import QmParameters
+from camnet.trackers.detectors.base import Parameters
+from camnet.trackers.detectors.boxes import MAX_SLANT, MIN_WIDTH
+from camnet.trackers.detectors.qm import chart
 
 
 @kernel
@@ -56,7 +56,7 @@ def responses(sums: NDArray[np.signedinteger], boxes: Floats, pixels: Ints, seen
 class PlainDetector:
     """The paper's method, without camnet's refinement."""
 
-    def __init__(self, rig: Rig, settings: QmParameters) -> None:
+    def __init__(self, rig: Rig, settings: Parameters) -> None:
         x0, y0, x1, y1 = rig.bounds
         self._settings, grid = settings, settings.grid
         self._shape = math.ceil((x1 - x0) / grid - 1e-9), math.ceil((y1 - y0) / grid - 1e-9)

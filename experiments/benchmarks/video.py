@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from camnet.experiments.benchmarks.harness import Bench, Keys, Row, seconds, table
-from camnet.experiments.benchmarks.qm import REGION, TERRACE
+from camnet.experiments.benchmarks.terrace import REGION, TERRACE
 from camnet.experiments.detect import SimulatedMasks, detect
 from camnet.experiments.formatting import TextTable
 from camnet.experiments.run import run, track

@@ -144,6 +144,14 @@ def match(truth: Positions, estimates: Positions, radius: float) -> Ints:
     return matched
 
 
+def overlaps(a: Floats, b: Floats) -> Floats:
+    """The intersection over union of boxes (..., 4): left, top, width and height."""
+    ends = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
+    shared = (ends - np.maximum(a[..., :2], b[..., :2])).clip(0).prod(axis=-1)
+    union = a[..., 2:].prod(axis=-1) + b[..., 2:].prod(axis=-1) - shared
+    return shared / np.where(union > 0, union, np.inf)
+
+
 def match_boxes(truth: Positions, estimates: Positions, least: float = LEAST_IOU) -> Ints:
     """Each estimate's row of the truth, or −1, for the most IoU over pairs that have `least`.
 
@@ -158,11 +166,7 @@ def match_boxes(truth: Positions, estimates: Positions, least: float = LEAST_IOU
         refuse_over(
             len(real) * len(found), MAX_PAIRS_PER_FRAME, "pairs of boxes in a frame", advice
         )
-        a, b = truth.points[real, None], estimates.points[None, found]
-        ends = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
-        shared = (ends - np.maximum(a[..., :2], b[..., :2])).clip(0).prod(axis=2)
-        union = a[..., 2:].prod(axis=2) + b[..., 2:].prod(axis=2) - shared
-        iou = shared / np.where(union > 0, union, np.inf)
+        iou = overlaps(truth.points[real, None], estimates.points[None, found])
         rows, columns = assign(np.where(iou >= least - np.finfo(float).eps, iou, 0))
         matched[found[columns]] = real[rows]
     return matched

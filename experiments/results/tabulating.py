@@ -77,7 +77,8 @@ def result_of(
     kind = "run" if recording.is_simulated else "track"
     stamped = shifted(detections, scenario, +1)
     result = Result(kind, scenario, summary, estimates, stamped, starts, traffic, **scored)
-    if recording.scans.detections.box is not None and not is_part:
+    has_masks = scenario.sensing.source == "silhouettes" and not recording.is_simulated
+    if (has_masks or recording.scans.detections.box is not None) and not is_part:
         site = scenario, deployment, outcome.stages
         result.track_boxes.update(track_boxes(result.trajectories, recording, *site))
     return result

@@ -45,8 +45,7 @@ class Background:
         self._usual = np.median([self._probed(each) for each in samples], axis=0)
         levelled = np.array([cv2.LUT(each, self._levels(each)) for each in samples])
         probed = levelled[:, *self._probes].copy()
-        levelled.partition(len(samples) // 2, axis=0)
-        self.picture = levelled[len(samples) // 2].copy()
+        self.picture = _median(levelled)
         usual = np.ascontiguousarray(self.picture[self._probes])
         self._usual = self._probed(self.picture)
         noise = np.array([_differences(each, usual)[:2] for each in probed])
@@ -61,8 +60,8 @@ class Background:
             np.zeros(self.picture.shape, np.uint16),
         )
         for sample in samples:
-            _, labels, boxes, _ = cv2.connectedComponentsWithStats(self.mask(sample))
-            picture, size = cv2.LUT(sample, self._levels(sample)), labels.size
+            mask, picture = self.separated(sample)
+            (_, labels, boxes, _), size = cv2.connectedComponentsWithStats(mask), mask.size
             for label, (left, top, width, height, area) in enumerate(boxes.tolist()):
                 if not (label and SMALLEST * size < area < LARGEST * size and width < 1.5 * height):
                     continue
@@ -82,12 +81,15 @@ class Background:
         agreed = votes >= VOTES
         self.picture[agreed] = total[agreed] // votes[agreed, None]
 
-    def mask(self, picture: Picture) -> Mask:
-        """The mask that is 1 where a picture differs from the background, but not by a shadow."""
-        levels = self._levels(picture)
+    def separated(self, picture: Picture) -> tuple[Mask, Picture]:
+        """A picture's mask, and the picture at the background's exposure and white balance.
+
+        The mask is 1 where it differs from the background, but not by a shadow.
+        """
+        levelled = cv2.LUT(picture, levels := self._levels(picture))
         capped = np.minimum(np.arange(256)[:, None, None], levels[-1]).astype(np.uint8)
         background = cv2.LUT(self.picture, capped)  # as bright as this exposure can show it
-        level, chroma, seen, usual = _differences(cv2.LUT(picture, levels), background)
+        level, chroma, seen, usual = _differences(levelled, background)
         differs = (level > int(LEVEL * self._noise[0])) | (chroma > int(CHROMA * self._noise[1]))
         pixels = np.flatnonzero(differs)
         seen, usual = (each.reshape(-1, 3)[pixels] - GREY for each in (seen, usual))
@@ -96,7 +98,7 @@ class Background:
         is_alike = np.maximum(red, blue) <= SHADOWS_CHROMA * self._noise[1]
         differs.flat[pixels[is_alike & (gain > DARKEST_SHADOW) & (gain < 1)]] = False
         cleaned = cv2.medianBlur(differs.view(np.uint8), 3)
-        return np.asarray(cv2.morphologyEx(cleaned, cv2.MORPH_CLOSE, SQUARE))
+        return np.asarray(cv2.morphologyEx(cleaned, cv2.MORPH_CLOSE, SQUARE)), levelled
 
     def _probed(self, picture: Picture) -> Floats:
         """The levels (3, n) of the pixels on which exposure is fitted, a row for each channel."""
@@ -120,6 +122,17 @@ class Background:
             offset = mean_y - gain * mean_x
         shown = np.arange(256).clip(max=BRIGHTEST)[:, None, None]
         return np.asarray(((shown - offset) / gain).round().clip(0, BRIGHTEST), np.uint8)
+
+
+def _median(pictures: Picture) -> Picture:
+    """Each pixel's upper median, found bit by bit, which is ten times as quick as sorting."""
+    median = np.zeros_like(pictures[0])
+    for bit in np.uint8(128) >> np.arange(8, dtype=np.uint8):
+        trial, below = median | bit, np.zeros_like(median)
+        for picture in pictures:
+            below += picture < trial
+        median |= (below <= len(pictures) // 2) * bit
+    return median
 
 
 def _differences(picture: Picture, background: Picture) -> tuple[Picture, ...]:

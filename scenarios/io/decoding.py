@@ -18,6 +18,8 @@ from camnet.scenarios.limits import MAX_ROWS, refuse_over
 from camnet.sim.arrays import Floats
 from camnet.sim.errors import InputError
 
+Size = tuple[int, int]
+
 RAW = ("h264", "hevc", "m4v", "mpegvideo", "mjpeg", "mpjpeg", "jpeg_pipe")
 """FFmpeg's names for streams without a container, which have no timestamps."""
 CONTAINERS = ("mov", "matroska", "avi", "mpegts", "mpeg", "asf", "flv", "ogg", "mxf", "dhav")
@@ -35,7 +37,7 @@ LENIENT: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19"
 class Video:
     """A video file. Opening it lists its packets, which takes no decoding."""
 
-    def __init__(self, path: Path, size: tuple[int, int] | None = None) -> None:
+    def __init__(self, path: Path, size: Size | None = None) -> None:
         self.path, self._size = path, size
         self.fault: str | None = None
         """Why its frames end early, if they do."""
@@ -93,8 +95,11 @@ class Video:
             self.fault = f"is cut short or damaged at {end:,.1f} s of {stated:,.1f} s"
         return np.array(rows, float).reshape(-1, 3)
 
-    def read(self, frames: Sequence[int]) -> Iterator[Picture | None]:
-        """The picture at each of these ascending indices of `numbers`, or None if it is damaged."""
+    def read(self, frames: Sequence[int], reduced: Size | None = None) -> Iterator[Picture | None]:
+        """The picture at each of these ascending indices of `numbers`, or None if it is damaged.
+
+        Those of the right size are scaled to the `reduced` one.
+        """
         decoded, converter = self._decoded(set(frames)), VideoReformatter()
         index, frame, turn = -1, None, None
         for wanted in frames:
@@ -104,9 +109,13 @@ class Video:
                 yield None
                 continue
             turn = _display_matrix(frame) if turn is None else turn
-            picture = _turned(converter.reformat(frame, format="bgr24").to_ndarray(), turn)
-            check_size(self.path, picture.shape[1::-1], self._size if wanted == frames[0] else None)
-            yield picture
+            order = -1 if _is_sideways(turn) else 1
+            size = (frame.width, frame.height)[::order]
+            check_size(self.path, size, self._size if wanted == frames[0] else None)
+            width, height = (reduced if reduced and size == self._size else size)[::order]
+            how = None if width == frame.width else "AREA"
+            scaled = converter.reformat(frame, width, height, "bgr24", interpolation=how)
+            yield _turned(scaled.to_ndarray(), turn)
 
     def _decoded(self, wanted: set[int]) -> Iterator[tuple[int, av.VideoFrame]]:
         """The sound frames, with their indices. Damage spoils all up to the next key frame."""
@@ -172,9 +181,13 @@ def _display_matrix(frame: av.VideoFrame) -> Picture:
     return np.frombuffer(bytes(stated), np.int32).reshape(3, 3)[:2, :2] if stated else np.eye(2)
 
 
+def _is_sideways(matrix: Picture) -> bool:
+    return bool(abs(matrix[0, 1]) > abs(matrix[0, 0]))
+
+
 def _turned(picture: Picture, matrix: Picture) -> Picture:
     """A picture after the quarter turns and reflections of a display matrix."""
-    if abs(matrix[0, 1]) > abs(matrix[0, 0]):
+    if _is_sideways(matrix):
         picture, matrix = picture.swapaxes(0, 1), matrix[::-1]
     across, down = np.where(matrix.diagonal() < 0, -1, 1)
     return np.ascontiguousarray(picture[::down, ::across])
@@ -185,12 +198,12 @@ class Stills:
 
     is_stamped, rate, fault = False, None, None
 
-    def __init__(self, path: Path, size: tuple[int, int] | None = None) -> None:
+    def __init__(self, path: Path, size: Size | None = None) -> None:
         files = images_by_frame(path, "pictures")
         self.path, self._size, self._files = path, size, list(files.values())
         self.numbers = np.array([*files])
 
-    def read(self, frames: Sequence[int]) -> Iterator[Picture | None]:
+    def read(self, frames: Sequence[int], reduced: Size | None = None) -> Iterator[Picture | None]:
         """The picture at each of these indices of `numbers`. The first must be of its size."""
         for index in frames:
             picture = _levels(file := self._files[index])
@@ -198,6 +211,8 @@ class Stills:
             if picture.dtype != np.uint8:
                 black, span = self._window
                 picture = ((picture - black) * (255 / span)).round().clip(0, 255).astype(np.uint8)
+            if reduced and picture.shape[1::-1] == self._size:
+                picture = cv2.resize(picture, reduced, interpolation=cv2.INTER_AREA)
             yield picture
 
     @cached_property

@@ -12,7 +12,7 @@ from camnet.scenarios.io.alignment import MISSING, Pacing, Timeline, align
 from camnet.scenarios.io.foreground import foreground
 from camnet.scenarios.io.frames import files_by_frame
 from camnet.scenarios.io.names import Entries, entries_named, listed, only_entry, safe_name
-from camnet.sim.cameras.rig import Mask, Masks, Shot
+from camnet.sim.cameras.rig import Mask, Masks, Rig
 from camnet.sim.cameras.timing import Timing
 from camnet.sim.errors import InputError, blame
 
@@ -77,10 +77,6 @@ class MaskFolder:
                     masks[view] = read_mask(self._files[view][frames[index]], size)
             yield moment, masks
 
-    def shots(self) -> Iterator[tuple[int, list[Shot]]]:
-        """Each moment's number and shots."""
-        return ((moment, [Shot(mask) for mask in masks]) for moment, masks in self)
-
     def pictures(self) -> Iterator[tuple[int, Masks]]:
         """Each moment's number, and its masks in grey and black, with three channels."""
         for moment, masks in self:
@@ -121,9 +117,9 @@ def read_mask(file: Path, size: tuple[int, int]) -> Mask:
         return np.ascontiguousarray(foreground(image)).view(np.uint8)
 
 
-def write_masks(folder: Path, cameras: Sequence[str], frame: int, masks: Masks) -> None:
-    """Save one frame's masks as 1-bit PNG files, in the layout that `MaskFolder` reads."""
-    for camera, mask in zip(cameras, masks, strict=True):
+def write_masks(folder: Path, cameras: Sequence[str], rig: Rig, frame: int, masks: Masks) -> None:
+    """Save one frame's masks as 1-bit PNG files of the cameras' sizes, as `MaskFolder` reads."""
+    for camera, lens, mask in zip(cameras, rig.lenses, masks, strict=True):
         if mask is not None:
             (place := folder / safe_name(camera)).mkdir(parents=True, exist_ok=True)
-            Image.fromarray(mask.view(bool)).save(place / f"{frame}.png")
+            Image.fromarray(mask.view(bool)).resize(lens.size).save(place / f"{frame}.png")

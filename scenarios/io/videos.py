@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -15,10 +15,10 @@ import numpy as np
 
 from camnet.scenarios.io.alignment import MISSING, Pacing, Timeline, align
 from camnet.scenarios.io.background import Background, Picture
-from camnet.scenarios.io.decoding import Stills, Video
+from camnet.scenarios.io.decoding import Size, Stills, Video
 from camnet.scenarios.io.masks import Sizes, entries_by_view
 from camnet.scenarios.io.steadiness import Scene
-from camnet.sim.cameras.rig import Shot
+from camnet.sim.cameras.rig import Mask, Shot
 from camnet.sim.errors import InputError, blame
 
 VIDEOS = re.compile(
@@ -62,7 +62,7 @@ class VideoFolder:
         kind = "video or folder of pictures"
         paths, self.notes = entries_by_view(folder, cameras, sizes, entries_in(folder), kind)
         self._sources = {view: open_pictures(path, sizes[view]) for view, path in paths.items()}
-        self._sizes, self._bytes = sizes, 3 * sum(w * h for w, h in filter(None, sizes))
+        self._sizes = sizes
         unstated = [each for v, each in self._sources.items() if not pacing.timings[v].frame_rate]
         rates = [each.rate for each in unstated if each.rate]
         is_shared = rates and _alike(*rates) and abs(rates[0] * pacing.step - 1) > 1e-4
@@ -106,20 +106,31 @@ class VideoFolder:
         for view, start in zip(videos, starts, strict=True):
             self.timelines[view] = self.timelines[view]._replace(phase=start - min(starts))
 
-    def shots(self) -> Iterator[tuple[int, list[Shot]]]:
-        """Each moment's number and shots."""
-        return self._together({view: self._shots(view) for view in self._sources}, Shot(None))
+    def shots(
+        self, sizes: Sequence[Size], segmenter: Callable[[Picture], Mask] | None = None
+    ) -> Iterator[tuple[int, list[Shot]]]:
+        """Each moment's number and shots, reduced to these sizes.
+
+        The masks are the segmenter's, or else are made by subtracting the background.
+        """
+        size = 3 * len(self.frames) * sum(sizes[v][0] * sizes[v][1] for v in self._sources)
+        streams = {
+            view: self._segmented(view, sizes[view], segmenter)
+            if segmenter
+            else self._subtracted(view, sizes[view], size <= HELD_BYTES)
+            for view in self._sources
+        }
+        return self._together(streams, Shot(None))
 
     def pictures(self) -> Iterator[tuple[int, list[Picture | None]]]:
         """Each moment's number and pictures, of those that have their camera's size."""
         streams: dict[int, Stream] = {
-            view: map(partial(self._if_of_size, view), source.read(self.aligned.wanted(view)))
+            view: map(
+                partial(_if_of_size, self._sizes[view]), source.read(self.aligned.wanted(view))
+            )
             for view, source in self._sources.items()
         }
         return self._together(streams, None)
-
-    def _if_of_size(self, view: int, picture: Picture | None) -> Picture | None:
-        return picture if picture is None or picture.shape[1::-1] == self._sizes[view] else None
 
     def _together(
         self, streams: dict[int, Iterator[Item]], nothing: Item
@@ -147,26 +158,34 @@ class VideoFolder:
                 if index in faults:
                     raise InputError(faults[index])
 
-    def _shots(self, view: int) -> Iterator[Shot]:
+    def _segmented(
+        self, view: int, size: Size, segmenter: Callable[[Picture], Mask]
+    ) -> Iterator[Shot]:
+        for picture in self._sources[view].read(self.aligned.wanted(view), size):
+            if picture is None:
+                yield Shot(None)
+            else:
+                yield self._if_resized(view, size, picture) or Shot(segmenter(picture), picture)
+
+    def _subtracted(self, view: int, size: Size, is_held: bool) -> Iterator[Shot]:
         """One camera's shots, each by the background of its stretch of the recording."""
         source, wanted = self._sources[view], self.aligned.wanted(view)
         stretches = np.array_split(wanted, -(-len(wanted) // STRETCH))
         pools, held = stretches, {}
-        if len(self.frames) * self._bytes <= HELD_BYTES:
-            held = _until_fault(wanted, source.read(wanted))
+        if is_held:
+            held = _until_fault(wanted, source.read(wanted, size))
         elif isinstance(source, Video):
             keys = [source.keys[(s[0] <= source.keys) & (source.keys <= s[-1])] for s in stretches]
             pools = keys if min(map(len, keys)) >= FEWEST_KEYS else stretches
         chosen = [np.unique(p[np.linspace(0, len(p) - 1, SAMPLES).astype(int)]) for p in pools]
         every = np.concatenate(chosen).tolist()
-        sampled = map(held.get, every) if held else source.read(every)
-        rest = source.read([frame for frame in wanted if frame not in held])
+        sampled = map(held.get, every) if held else source.read(every, size)
+        rest = source.read([frame for frame in wanted if frame not in held], size)
         pictures = chain((held[frame] for frame in wanted if frame in held), rest)
         scene = background = None
+        scale = (self._sizes[view] or size)[0] / size[0]
         for stretch, frames in zip(stretches, chosen, strict=True):
-            read = (
-                self._if_of_size(view, p) for p in _until_fault(frames.tolist(), sampled).values()
-            )
+            read = (_if_of_size(size, p) for p in _until_fault(frames.tolist(), sampled).values())
             if samples := _informative([each for each in read if each is not None]):
                 if not (scene and any(scene.shift_in(each) for each in samples[:3])):
                     scene = Scene(samples)
@@ -174,22 +193,34 @@ class VideoFolder:
                     background = Background(samples, background)
             del read, samples
             for _ in stretch:
-                yield self._shot(view, next(pictures), background, scene)
+                if (picture := next(pictures)) is None or background is None or scene is None:
+                    yield Shot(None)
+                else:
+                    yield self._if_resized(view, size, picture) or _shot(
+                        picture, background, scene, scale
+                    )
 
-    def _shot(
-        self, view: int, picture: Picture | None, background: Background | None, scene: Scene | None
-    ) -> Shot:
-        if picture is None or background is None or scene is None:
-            return Shot(None)
-        if (size := picture.shape[1::-1]) != (stated := self._sizes[view]) and stated:
-            words = "its pictures are {} x {} pixels, and not {} x {}".format(*size, *stated)
-            return Shot(None, None, ("image_size", words))
-        if _contrast(picture) < BLANK * _contrast(background.picture):
-            return Shot(None, None, ("silent", "its picture is blank"))
-        mask = background.mask(picture)
-        if np.count_nonzero(mask) > CHANGED * mask.size and (shift := scene.shift_in(picture)):
-            return Shot(None, None, ("moved", f"its picture has shifted by {shift:.0f} pixels"))
-        return Shot(mask, picture)
+    def _if_resized(self, view: int, size: Size, picture: Picture) -> Shot | None:
+        """The fault of a picture that could not be reduced to `size`, being of another camera's."""
+        if (found := picture.shape[1::-1]) == size or not (stated := self._sizes[view]):
+            return None
+        words = "its pictures are {} x {} pixels, and not {} x {}".format(*found, *stated)
+        return Shot(None, None, ("image_size", words))
+
+
+def _if_of_size(size: Size | None, picture: Picture | None) -> Picture | None:
+    return picture if picture is None or picture.shape[1::-1] == size else None
+
+
+def _shot(picture: Picture, background: Background, scene: Scene, scale: float) -> Shot:
+    """A picture's shot. Each of its pixels is `scale` of the camera's."""
+    if _contrast(picture) < BLANK * _contrast(background.picture):
+        return Shot(None, None, ("silent", "its picture is blank"))
+    mask, levelled = background.separated(picture)
+    if np.count_nonzero(mask) > CHANGED * mask.size and (shift := scene.shift_in(picture)):
+        words = f"its picture has shifted by {scale * shift:.0f} pixels"
+        return Shot(None, None, ("moved", words))
+    return Shot(mask, levelled)
 
 
 def _contrast(picture: Picture) -> float:

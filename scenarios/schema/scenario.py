@@ -139,22 +139,35 @@ class Silhouettes(Section):
 
 
 class DetectorSection(Section):
+    kind: Annotated[Literal["qm", "pom", "khan"], AnyCase] = key(
+        "qm", "qm; pom, the occupancy map; or khan, planar homographies", title="detector"
+    )
     grid: Size = key(0.09, "side of a cell on the ground", ge=0.001, title="cell size (m)")
     height: Size = key(1.8, "of the person model", title="model's height (m)")
     aspect: Size = key(0.35, "the model's width over its height", title="model's aspect ratio")
-    foot_spread: Size = key(0.10, "the paper's beta_f")
-    head_spread: Size = key(0.40, "the paper's beta_h")
+    threshold: Chance = key(0.3, "on a person's likelihood", title="detection threshold")
+    min_views: Whole = key(2, "cameras that must see a place", ge=1, title="views required")
+    foot_spread: Size = key(0.10, "qm: the paper's beta_f")
+    head_spread: Size = key(0.40, "qm: the paper's beta_h")
     spacing: Amount = key(
         0.24,
-        "least distance between candidates: the paper's epsilon",
+        "qm: least distance between candidates, the paper's epsilon",
         title="candidates' spacing (m)",
     )
-    threshold: Chance = key(0.3, "on the joint likelihood", title="detection threshold")
-    min_views: Whole = key(2, "cameras that must see a place", ge=1, title="views required")
     chart: bool = key(
-        True, "whether the prime candidate chart removes phantoms", title="prime candidate chart"
+        True, "qm: whether the candidate chart removes phantoms", title="prime candidate chart"
     )
-    refine: bool = key(True, "weigh the chart's result by foreground; false is the paper's method")
+    refine: bool = key(
+        True, "qm: weigh the chart's result by foreground; false is the paper's method"
+    )
+    tolerant: bool | None = key(
+        None,
+        "qm: let a view be outvoted, and learn each view's shift; by default, if it refines",
+        title="tolerant of calibration",
+    )
+    sigma: Number = key(0.004, "pom: how far masks may differ from the boxes", ge=1e-4, le=10)
+    prior: Number = key(0.0001, "pom: chance that a cell is occupied", ge=1e-9, le=0.5)
+    layers: Whole = key(4, "khan: how many of the five planes a person must fill", ge=1, le=5)
 
 
 class Sweep(Section):

@@ -20,6 +20,11 @@ from camnet.trackers.pd.model import integrates
 
 OPTIONS = ("tracker", "options")
 OF_IMAGES = "half_rate_size box_noise pixel_noise"
+OF_DETECTORS = {
+    "qm": "foot_spread head_spread spacing chart refine tolerant",
+    "pom": "sigma prior",
+    "khan": "layers",
+}
 OF_BOXES = "noise_memory box_bias doubled merged ghosts blind_spots score_logits score_noise"
 LINKS, LINK_QUALITY = "topology range links", "loss latency jitter deadline"
 MOTORS = "pan_speed pan_range tilt_speed tilt_range zoom_speed zoom_range move_speed"
@@ -102,6 +107,8 @@ def _rules(s: Scenario, work: Work) -> Iterator[Rule]:
     yield s.sensing.feature_quality is None, "there are no features", "sensing", "feature_length"
     yield not masks, source, "silhouettes", "*"
     yield not detects, source, "detector", "*"
+    for kind, own in OF_DETECTORS.items():
+        yield s.detector.kind != kind, f"detector.kind is {s.detector.kind}", "detector", own
     yield not s.detector.chart, "detector.chart is false", "detector", "refine"
 
     keys, network, kind = s.tracker, s.network, s.tracker.kind

@@ -1,7 +1,7 @@
 """The cameras as image sensors, for rendering foreground masks and detecting people in them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from camnet.sim.arrays import Floats
 from camnet.sim.cameras.optics import CameraModel
-from camnet.sim.cameras.person import TALLEST
+from camnet.sim.cameras.person import HEIGHT, TALLEST
 from camnet.sim.errors import InputError
 from camnet.sim.world.obstacles import Obstacles
 
@@ -22,6 +22,8 @@ MAX_LEAN = 30
 """The most that a person may lean in the image, in degrees, for an upright box to fit them."""
 MAX_STEEPNESS = 65
 """The steepest line of sight to a person, in degrees down, on which they look taller than wide."""
+ENOUGH_HEIGHT = 40
+"""The pixels that a far person needs, to be found as well as at any larger size."""
 
 Mask = NDArray[np.uint8]
 """(height, width): 1 where there is foreground, else 0."""
@@ -52,6 +54,25 @@ class Rig:
     """(cameras, 3): where each looks from."""
     obstacles: Obstacles
 
+    def reduced(self, fewest_rows: int) -> "Rig":
+        """The rig with each image divided by a whole number, while people stay large enough."""
+        lenses = []
+        for lens, ground in zip(self.lenses, self.ground, strict=True):
+            places = _spread_over(ground)
+            feet, heads = (lens.project(np.insert(places, 2, z, axis=1)) for z in (0, HEIGHT))
+            heights = np.nan_to_num(np.hypot(*(feet - heads).T))
+            far = np.quantile(heights, 0.05) if len(heights) else np.inf
+            factor = max(int(min(far / ENOUGH_HEIGHT, min(lens.size) / fewest_rows)), 1)
+            lenses.append(lens.resized((lens.size[0] // factor, lens.size[1] // factor)))
+        return replace(self, lenses=lenses)
+
+
+def _spread_over(ground: shapely.Geometry) -> Floats:
+    """Evenly spaced places (n, 2) on some ground, which may be empty."""
+    xs, ys = np.linspace(ground.bounds[:2], ground.bounds[2:], 40).T
+    places = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
+    return places[shapely.contains_xy(ground, places)]
+
 
 def clear_of_the_border(lens: CameraModel, bounds: Sequence[float]) -> shapely.Geometry:
     """The footprint within `bounds`, less the places where the image's border halves a person."""
@@ -67,11 +88,7 @@ def check_upright(lens: CameraModel, ground: shapely.Geometry) -> None:
             "people's heights; add its camera_matrix or a head-plane homography, give a 3 x 4 "
             "matrix, or beside homography or points give its position and height"
         )
-    if ground.is_empty:
-        return
-    xs, ys = np.linspace(ground.bounds[:2], ground.bounds[2:], 40).T
-    places = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
-    places = places[shapely.contains_xy(ground, places)]
+    places = _spread_over(ground)
     feet, knees = (lens.project(np.insert(places, 2, z, axis=1)) for z in (0, 0.5))
     across, up = (feet - knees).T
     leaning = np.degrees(np.arctan2(np.abs(across), up)) > MAX_LEAN
@@ -83,7 +100,7 @@ def check_upright(lens: CameraModel, ground: shapely.Geometry) -> None:
     ):
         if unfit.sum() > len(places) / 4:
             raise InputError(
-                f"on {unfit.mean():.0%} of the ground that it sees, {cause}, but QM looks for "
-                "upright boxes; lower its tilt, or give a calibrated camera a polygon of the "
+                f"on {unfit.mean():.0%} of the ground that it sees, {cause}, but detectors look "
+                "for upright boxes; lower its tilt, or give a calibrated camera a polygon of the "
                 "ground where they stand upright, or use boxes instead of masks"
             )

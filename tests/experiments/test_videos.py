@@ -7,10 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import ROOT, write
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 import camnet
 from camnet.experiments.benchmarks.video import courtyard, render_videos
-from camnet.scenarios.io import videos
+from camnet.experiments.footage import FrameSearch
+from camnet.scenarios.deployment import Deployment
+from camnet.scenarios.io import background, videos
 from camnet.scenarios.io.alignment import MISSING, Pacing, Timeline, align
 from camnet.scenarios.io.background import Background
 from camnet.scenarios.writing import to_toml
@@ -69,11 +74,11 @@ def test_someone_who_stands_still_stays_foreground_through_exposure_and_shadow()
             scene[20:60, 30:45], scene[60:80, 30:70] = (20, 20, 40), 0.7 * ground[60:80, 30:70]
         scene = scene * random.uniform(0.6, 1.3) + random.normal(0, 2, scene.shape)
         frames.append(scene.clip(0, 255).astype(np.uint8))
-    background = Background(frames)
+    empty = Background(frames)
     for number, frame in enumerate(frames):
         wanted = np.zeros((90, 120), bool)
         wanted[20:60, 30:45] = number < 8
-        assert np.mean(background.mask(frame) != wanted) < 0.02
+        assert np.mean(empty.separated(frame)[0] != wanted) < 0.02
 
 
 def test_images_slower_videos_and_late_ones_are_tracked_together(site, cli):
@@ -179,4 +184,34 @@ def test_terraces_pictures_give_its_tracks(data, kind, folder):
     terrace = data / "terrace"
     scenario = camnet.load(terrace / "scenario.toml", keys)
     found = camnet.track(scenario, truth=terrace / "identities.csv", **{kind: terrace / folder})
-    assert found.summary["mota"] >= 0.92 and found.summary["idf1"] >= 0.9
+    assert found.summary["mota"] >= 0.92 and found.summary["idf1"] >= 0.92
+    named = {int(file.stem) for file in (terrace / folder / "c1").iterdir()}
+    assert len(named) > 250 < len(boxed := set(found.track_boxes["c1"].frame)) and boxed <= named
+
+
+def test_large_pictures_are_reduced_but_their_masks_and_boxes_are_of_full_size(tmp_path):
+    scenario = camnet.load(courtyard((1440, 810), {"time.steps": 12}), TWO_CAMERAS)
+    scenario = render_videos(scenario, tmp_path)
+    _, shots, _ = next(iter(FrameSearch(scenario, None, tmp_path)))
+    assert shots[0].mask.shape == (270, 480)
+    found = camnet.detect(scenario, videos=tmp_path, save_masks=Path("m")).pedestrians
+    again = camnet.detect(scenario, "m").pedestrians
+    assert camnet.score(found, again, radius=0.3)["moda"] > 0.85
+
+    camnet.track(scenario, videos=tmp_path).save("o")
+    result = camnet.read_result("o")
+    frame, _, *box = result.track_boxes["c0"].iloc[-1]
+    left, top, width, height = np.int_(box)
+    mask = cv2.imread(f"m/c0/{frame - 1:.0f}.png", cv2.IMREAD_GRAYSCALE)
+    assert (mask[max(top, 0) : top + height, max(left, 0) : left + width] > 0).mean() > 0.2
+    assert "feature_0" in result.detections
+
+
+def test_far_people_keep_their_pixels():
+    rig = Deployment(camnet.load("ring8")).rig
+    assert [lens.size for lens in rig.reduced(270).lenses] == [(1920, 1080)] * 8
+
+
+@given(arrays(np.uint8, st.tuples(st.integers(1, 48), st.just(3), st.just(2), st.just(3))))
+def test_the_backgrounds_median_is_that_of_sorting(samples):
+    assert (background._median(samples) == np.sort(samples, axis=0)[len(samples) // 2]).all()

@@ -98,7 +98,7 @@ def test_recorded_paths_keep_their_pace(case, changes):
 
 
 def test_motchallenges_frame_1_is_a_videos_first_frame(cli, monkeypatch):
-    monkeypatch.setattr("camnet.experiments.plots.qm.save_detection_plots", lambda *_: [])
+    monkeypatch.setattr("camnet.experiments.plots.detector.save_detection_plots", lambda *_: [])
     enter("mot-frame-one")
     cli("detect", "two.toml", "--videos", "videos", "--truth", "videos-gt.txt", "--out", "o")
     assert pd.read_json("o/summary.json", typ="series").moda == 1

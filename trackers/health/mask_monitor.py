@@ -11,6 +11,8 @@ import numpy as np
 
 from camnet.sim.arrays import Bools, Floats
 from camnet.sim.cameras.rig import Mask, Masks, Rig, Shot
+from camnet.trackers.detectors.base import MAX_FOREGROUND, MaskDetector
+from camnet.trackers.detectors.qm.detector import QmDetector
 from camnet.trackers.health.agreement import LOOSE, TIGHT, Agreement, Sightings
 from camnet.trackers.health.diagnosis import (
     HISTORY,
@@ -25,7 +27,6 @@ from camnet.trackers.health.diagnosis import (
 from camnet.trackers.health.faults import Diagnosis
 from camnet.trackers.health.judge import BRIEFEST, MOMENT, Judge, Overlaps
 from camnet.trackers.health.witnesses import LEAST_RADIUS, POINT
-from camnet.trackers.qm.detector import MAX_FOREGROUND, QmDetector, QmParameters
 
 LIKELIHOODS = np.array([0.3, 0.45])
 """The least with which a mask confirms a person, LOOSE and TIGHT."""
@@ -42,9 +43,12 @@ REPEATS = "its picture does not change"
 class MaskMonitor:
     """Watches every camera's masks, and says which of them QM should use."""
 
-    def __init__(self, names: Sequence[str], rig: Rig, settings: QmParameters, drops: bool) -> None:
+    def __init__(self, names: Sequence[str], rig: Rig, detector: MaskDetector, drops: bool) -> None:
+        """Its witnesses look through the detector's lenses, and so share the shifts it learns."""
+        settings = detector.settings
         self._rig, overlaps = rig, Overlaps(rig.ground)
-        self._qm = QmDetector(rig, replace(settings, grid=max(settings.grid, GRID)))
+        self._qm = QmDetector(rig, replace(settings, grid=max(settings.grid, GRID), tolerant=False))
+        self._qm.grid = self._qm.grid._replace(lenses=detector.grid.lenses)
         self.judge = Judge(names, overlaps, Agreement(overlaps.bounds, lambda *_: RATE), drops)
         self._time, self._turn, self._history = -np.inf, 0, tuple[Record, ...]()
         self._frames, self._firsts = [NO_FRAME] * len(names), [Shot(None)] * len(names)

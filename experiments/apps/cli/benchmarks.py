@@ -12,7 +12,8 @@ from camnet.sim.errors import InputError, suggest
 PARTS = {
     **dict.fromkeys(("speed", "startup", "sweeps"), "speed"),
     **dict.fromkeys(("scaling", "trackers", "visibility"), "scaling"),
-    **dict.fromkeys(("qm", "qm_paper"), "qm"),
+    "qm": "qm",
+    **dict.fromkeys(("qm_paper", "qm_deep"), "qm_paper"),
     **dict.fromkeys(("layout", "planning"), "planning"),
     **{part: part for part in ("pd", "sensing", "regional", "video", "health", "limits")},
     "calibration": "calibration",

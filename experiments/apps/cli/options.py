@@ -42,6 +42,9 @@ MASKS = option("DIR", "A folder of <camera name>/<frame>.png.")
 VIDEOS = option("DIR", "A folder of <camera name>.mp4, or of <camera name>/<frame>.jpg.")
 CAMERA = option("NAME", "The camera that a MOTChallenge file is from.")
 EXPLAIN = option("FRAME", "Plot how QM decided in this frame. Repeatable.")
+SEGMENT = option(
+    "MODEL", "A segmentation model that makes the videos' masks: its name on the hub, or a folder."
+)
 SAVE_MASKS = flag("--save-masks", "Write masks/<camera>/<frame>.png too.")
 DETECTIONS_HELP = "A table of time,camera,x,y, or a detector's boxes."
 ANY_WORK = ~Work(0)

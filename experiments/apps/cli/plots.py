@@ -97,7 +97,7 @@ def plot(
             save_calibration_plots(read_calibration(folder), staging, suffix)
         elif manifest.kind == "detect":
             from camnet.experiments.detect import read_detection
-            from camnet.experiments.plots.qm import save_detection_plots
+            from camnet.experiments.plots.detector import save_detection_plots
 
             save_detection_plots(read_detection(folder), staging, suffix)
         else:

@@ -77,6 +77,7 @@ def detect(
     *,
     masks: Path | None = options.MASKS,
     videos: Path | None = options.VIDEOS,
+    segment: str | None = options.SEGMENT,
     truth: Path | None = option("FILE", "Ground truth to score against: frame,x,y."),
     formats: options.TruthFormat,
     explain: list[int] | None = options.EXPLAIN,
@@ -85,8 +86,8 @@ def detect(
     output: options.Output,
     views: str | None = option("A,B,C", "The cameras to use; by default all."),
 ) -> None:
-    """Find people in foreground masks, or in videos, with the QM detector."""
-    from camnet.experiments.plots.qm import save_detection_plots
+    """Find people in foreground masks, or in videos, with QM or another detector."""
+    from camnet.experiments.plots.detector import save_detection_plots
 
     loaded = given.load()
     with output.writing(loaded) as (folder, place), progress_of("frames") as tell:
@@ -95,6 +96,7 @@ def detect(
             masks,
             truth,
             videos=videos,
+            segment=segment,
             **vars(formats),
             views=[name.strip() for name in views.split(",")] if views else None,
             explain=explain or (),

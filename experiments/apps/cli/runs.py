@@ -20,6 +20,8 @@ Tracking = Callable[[Path, Callable[[int, int], None]], "camnet.Result"]
 
 MAX_SENT = 200_000
 """Rows. Sending a larger result to another process to be drawn would save no time."""
+LATEST_EXPLAINED = 50
+"""The middle frame is explained by default, or this one, since those before are searched again."""
 
 
 def run(
@@ -41,12 +43,14 @@ def run(
 
 
 def _with_masks(scenario: "camnet.Scenario", frames: list[int] | None, save: bool) -> Extras:
-    """What explains QM's frames, by default the middle one, and may save the masks."""
+    """What explains the detector's frames, by default one, and may save the masks."""
     from camnet.experiments.detect import SimulatedMasks, check_frames
-    from camnet.experiments.plots.qm import save_explanation
+    from camnet.experiments.plots.detector import save_explanation
 
     replay = SimulatedMasks(scenario)
-    check_frames(frames := frames or [len(replay.frames) // 2], replay.frames)
+    check_frames(
+        frames := frames or [min(len(replay.frames) // 2, LATEST_EXPLAINED)], replay.frames
+    )
 
     def write(place: Path) -> list[Path]:
         if save:
@@ -63,6 +67,7 @@ class TrackOptions:
     detections: Path | None = option("PATH", options.DETECTIONS_HELP)
     masks: Path | None = options.MASKS
     videos: Path | None = options.VIDEOS
+    segment: str | None = options.SEGMENT
     truth: Path | None = option("FILE", "To score against: time,target,x,y.")
     poses: Path | None = option(
         "FILE", "Of cameras that turn, move or sleep: time,camera,x,y,heading,tilt,angle,awake."

@@ -19,7 +19,7 @@ def rendered(tmp_path_factory):
     folder, scenario = tmp_path_factory.mktemp("masks"), camnet.load("plaza", SMALL)
     write(folder / "s.toml", to_toml(scenario))
     for frame, masks in SimulatedMasks(scenario).masks([9, 10]):
-        write_masks(folder / "m", Deployment(scenario).names, frame, masks)
+        write_masks(folder / "m", (site := Deployment(scenario)).names, site.rig, frame, masks)
     return folder, camnet.detect(scenario, folder / "m").pedestrians
 
 

@@ -161,7 +161,7 @@ def test_a_video_is_decoded_once_but_for_the_key_frames_of_a_long_one(monkeypatc
     monkeypatch.setattr(
         Video, "_decoded", lambda *given: (frames.append(0) or f for f in decode(*given))
     )
-    assert len(list(folder_of().shots())) == 100 and len(frames) == 2 * decoded
+    assert len(list(folder_of().shots([SIZE] * 2))) == 100 and len(frames) == 2 * decoded
 
 
 @pytest.mark.parametrize("orientation", [3, 6, 8])

@@ -1,4 +1,4 @@
-"""Integral images, which give the foreground in any box in constant time (section 5.1).
+"""Integral images, which give the foreground in any box in constant time.
 
 F is the foreground mask and u is the pixel's column. Both F and u·F are summed.
 """
@@ -57,7 +57,12 @@ def count_in(integrals: Integrals, view: int, left: int, top: int, right: int, b
     """The number of foreground pixels with left ≤ u < right and top ≤ v < bottom."""
     table, upper, lower = integrals.table, integrals.rows[view, top], integrals.rows[view, bottom]
     both = table[lower + right] - table[upper + right] - table[lower + left] + table[upper + left]
-    return int(both & COUNT_MASK)
+    return both & COUNT_MASK
+
+
+def sums_at(integrals: Integrals, view: int, us: Ints, vs: Ints) -> Ints:
+    """(vs, us): the number of foreground pixels above each row and left of each column."""
+    return integrals.table[integrals.rows[view, vs, None] + us] & COUNT_MASK
 
 
 @inline

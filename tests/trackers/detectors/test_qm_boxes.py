@@ -30,14 +30,14 @@ def end_likelihood(box, height, beta):
 
 
 def test_likelihoods_equal_the_papers_equations():
-    scenario = camnet.load("plaza", SMALL | {"targets.count": 14})
+    scenario = camnet.load("plaza", SMALL | {"targets.count": 14, "detector.refine": False})
     deployment, masks, keys = Deployment(scenario), first_masks(scenario), scenario.detector
-    found = detector_of(scenario, deployment).detect(masks).candidates
+    found = detector_of(scenario, deployment).detect(masks)
     expected = np.full_like(found.evidence, np.nan)
     for index, view in np.argwhere(~np.isnan(found.evidence[..., 0])):
-        x, y = found.places[index]
+        x, y = found.candidates[index, :2]
         foot, head = deployment.lens(view).project([[x, y, 0], [x, y, keys.height]])
-        height, (left, top, right, bottom) = foot[1] - head[1], found.pixels[view, index]
+        height, (left, top, right, bottom) = foot[1] - head[1], found.boxes.pixels[view, index]
         rows = masks[view][top:bottom]
         expected[index, view] = (
             template_likelihood(rows, (foot[0] + head[0]) / 2, keys.aspect * height),
@@ -48,4 +48,4 @@ def test_likelihoods_equal_the_papers_equations():
     assert_close(found.evidence, expected, 0.003)
     per_view = expected.prod(axis=2)  # 7
     joint = np.nanprod(per_view, axis=1) ** (1 / np.isfinite(per_view).sum(axis=1))  # 18
-    assert_close(found.likelihoods, joint, 0.003)
+    assert_close(found.candidates[:, 2], joint, 0.003)

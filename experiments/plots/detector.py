@@ -1,4 +1,4 @@
-"""The QM detector's plots: everyone that it found, and how it decided in one frame."""
+"""A mask detector's plots: everyone that it found, and how it decided in one frame."""
 
 import math
 import textwrap
@@ -11,16 +11,22 @@ from matplotlib.figure import SubFigure
 from matplotlib.patches import Rectangle
 
 from camnet.experiments.detect import DetectionResult, Explanation
+from camnet.experiments.metrics.matching import within
 from camnet.experiments.plots.figure import Plot
 from camnet.experiments.plots.map import MAX_DOTS
 from camnet.experiments.plots.site import SiteMap, map_size
 from camnet.experiments.plots.style import COLOURS, Style, literal
 from camnet.scenarios.schema.scenario import Scenario
+from camnet.sim.arrays import Ints
 from camnet.sim.cameras.rig import Mask
-from camnet.trackers.qm.chart import Stage
-from camnet.trackers.qm.detector import FrameResult
+from camnet.trackers.detectors.base import FrameResult
+from camnet.trackers.detectors.qm.chart import Stage
+from camnet.trackers.detectors.qm.detector import QmResult
 
 MAX_VIEWS, MAX_LABELS, MAP_CELLS = 16, 60, 250
+MAX_CROPS = 6
+"""A view is shown as up to so many crops, side by side."""
+SCORES = {"qm": "mean template response", "pom": "occupancy", "khan": "synergy"}
 MASK_COLOURS = ListedColormap(["#FFFFFF", "#B8BEC6"])
 
 
@@ -33,7 +39,7 @@ def save_detection_plots(
     SiteMap(axes, result.scenario).draw_views()
     people = result.pedestrians.iloc[:: 1 + len(result.pedestrians) // MAX_DOTS]
     dots = axes.scatter(people["x"], people["y"], 8, people["likelihood"], vmin=0, vmax=1, lw=0)
-    figure.colorbar(dots, label="joint likelihood", shrink=0.7)
+    figure.colorbar(dots, label="likelihood", shrink=0.7)
     figure.add_legend()
     pictures = [save_explanation(result.scenario, each, directory) for each in result.explanations]
     return [figure.save(directory / f"map.{suffix}"), *pictures]
@@ -45,23 +51,27 @@ def save_explanation(scenario: Scenario, explanation: Explanation, directory: Pa
     shown = [(view, mask) for view, mask in enumerate(masks) if mask is not None][:MAX_VIEWS]
     across = max(1, math.ceil(len(shown) / math.ceil(max(len(shown), 1) / 4)))
     down = max(1, math.ceil(len(shown) / across))
-    shape = max((mask.shape[0] / mask.shape[1] for _, mask in shown), default=0.1)
-    heights = down * (min(16 / across, 6) * shape + 0.35), 7.5
+    heights = down * min(9 / across + 0.6, 4), 7.5
     (figure := Plot()).set_size_inches(16, sum(heights) + 0.5)
-    people, phantoms = len(findings.chosen), len(findings.candidates.places) - len(findings.chosen)
+    people, phantoms = len(findings.chosen), len(findings.candidates) - len(findings.chosen)
     figure.suptitle(
         f"{literal(scenario.name)}, frame {frame}. People (solid): {people}. "
         f"Phantoms (dashed): {phantoms}."
     )
     above, below = figure.subfigures(2, squeeze=False, height_ratios=heights).flat
-    for index, (view, mask) in enumerate(shown):
+    panels = above.subfigures(down, across, squeeze=False, wspace=0.04).flat
+    for panel, (view, mask) in zip(panels, shown, strict=False):
         note = ": left out, too much foreground" if view in findings.left_out else ""
-        axes = above.add_subplot(down, across, index + 1)
-        axes.set_title(literal(scenario.cameras[view].name) + note, size=10)
-        draw_view(axes, mask, findings, view)
-    left, right = below.subfigures(1, 2, width_ratios=(2, 3))
-    draw_likelihoods(left.add_subplot(), scenario, findings)
-    _draw_selection(right, scenario, findings)
+        panel.suptitle(literal(scenario.cameras[view].name) + note, size=10)
+        crops = crops_of(findings.boxes.pixels[view], mask.shape[::-1])
+        shapes = [(right - left) / (bottom - top) for left, top, right, bottom in crops]
+        row = panel.subplots(1, len(crops), squeeze=False, width_ratios=shapes).flat
+        for axes, crop in zip(row, crops, strict=True):
+            draw_view(axes, mask, findings, view, crop)
+    if isinstance(findings, QmResult):
+        below, beside = below.subfigures(1, 2, width_ratios=(2, 3))
+        _draw_selection(beside, scenario, findings)
+    draw_likelihoods(below.add_subplot(), scenario, findings)
     return figure.save(directory / f"frame-{frame}.png")
 
 
@@ -69,36 +79,62 @@ def _colour(candidate: int) -> str:
     return COLOURS[candidate % len(COLOURS)]
 
 
-def draw_view(axes: Axes, mask: Mask, findings: FrameResult, view: int) -> None:
-    """Draw one camera's mask with the candidates' boxes: solid for people, dashed for phantoms."""
-    height, width = mask.shape
-    axes.imshow(mask, cmap=MASK_COLOURS, vmin=0, vmax=1, extent=(0, width, height, 0))
-    boxes = findings.candidates.pixels[view]
+def crops_of(boxes: Ints, size: tuple[int, ...]) -> list[list[int]]:
+    """Windows (left, top, right, bottom) that hold all the boxes of a view, from left to right."""
+    boxes = boxes[(boxes[:, 2:] > boxes[:, :2]).all(axis=1)]
+    if not len(boxes):
+        return [[0, 0, *size]]
+    boxes = boxes + (2 + (boxes[:, 3:] - boxes[:, 1:2]) // 4) * [-1, -1, 1, 1]
+    boxes = boxes[boxes[:, 0].argsort()].clip(0, size * 2)
+    gaps = boxes[1:, 0] - np.maximum.accumulate(boxes[:-1, 2])
+    widest = np.sort((-gaps).argsort()[: MAX_CROPS - 1])
+    groups = np.split(boxes, widest[gaps[widest] > 0] + 1)
+    return [
+        [*each[:, :2].min(axis=0).tolist(), *each[:, 2:].max(axis=0).tolist()] for each in groups
+    ]
+
+
+def draw_view(axes: Axes, mask: Mask, findings: FrameResult, view: int, crop: list[int]) -> None:
+    """Draw a crop of a mask with the candidates' boxes: solid for people, dashed for phantoms."""
+    u0, v0, u1, v1 = crop
+    axes.imshow(mask[v0:v1, u0:u1], cmap=MASK_COLOURS, vmin=0, vmax=1, extent=(u0, u1, v1, v0))
+    boxes = findings.boxes.pixels[view]
     for candidate, (left, top, right, bottom) in enumerate(boxes.tolist()):
-        if left < right and top < bottom:
+        if u0 <= left < right <= u1 and top < bottom:
             is_person, colour = candidate in findings.chosen, _colour(candidate)
             line: Style = {"ls": "-", "lw": 1.3} if is_person else {"ls": "--", "lw": 0.7}
             size = right - left, bottom - top
             axes.add_patch(Rectangle((left, top), *size, fill=False, color=colour, **line))
             if len(boxes) <= MAX_LABELS:
-                axes.text(left, bottom, str(candidate), c=colour, size=7, va="top", clip_on=True)
+                axes.text(left, bottom, str(candidate), c=colour, size=8, va="top", clip_on=True)
     axes.set(xticks=[], yticks=[])
 
 
 def draw_likelihoods(axes: Axes, scenario: Scenario, findings: FrameResult) -> None:
-    """Draw the template response from above. Cells too small to see are merged by their maximum."""
-    (site := SiteMap(axes, scenario)).draw_views()
-    x0, y0, x1, y1 = scenario.area.bounds
-    grid = scenario.detector.grid
+    """Draw the cells' scores round the candidates. Cells too small to see show their maximum."""
+    places, grid, (x0, y0, x1, y1) = (
+        findings.candidates[:, :2],
+        scenario.detector.grid,
+        scenario.area.bounds,
+    )
+    if len(places):
+        reach = 0.6 * np.ptp(places, axis=0).max() + 2 * scenario.detector.height
+        middle = (places.min(axis=0) + places.max(axis=0)) / 2
+        x0, y0 = np.maximum(
+            (x0, y0), (x0, y0) + (middle - reach - (x0, y0)) // grid * grid
+        ).tolist()
+        x1, y1 = np.minimum((x1, y1), middle + reach).tolist()
+    is_cropped = (x0, y0, x1, y1) != scenario.area.bounds
+    (site := SiteMap(axes, scenario, window=(x0, y0, x1, y1) if is_cropped else None)).draw_views()
+    cells = findings.cells[within(findings.cells[:, :2], (x0, y0, x1, y1))]
     block = grid * math.ceil(max(x1 - x0, y1 - y0) / grid / MAP_CELLS)
     best = np.full((int((y1 - y0) / block) + 2, int((x1 - x0) / block) + 2), np.nan)
-    i, j = ((findings.cells[:, :2] - (x0, y0)) / block).astype(int).T
-    np.fmax.at(best, (j, i), findings.cells[:, 2])
+    i, j = ((cells[:, :2] - (x0, y0)) / block).astype(int).T
+    np.fmax.at(best, (j, i), cells[:, 2])
     bounds = x0, y0, x0 + block * best.shape[1], y0 + block * best.shape[0]
     image = site.draw_field(best, bounds, cmap="cividis_r", interpolation="nearest", zorder=2)
-    image.set_clim(scenario.detector.threshold, 1)
-    axes.figure.colorbar(image, label="mean template response", location="bottom", shrink=0.6)
-    places = findings.candidates.places
+    image.set_clim(0, 1)
+    axes.figure.colorbar(image, label=SCORES[scenario.detector.kind], location="bottom", shrink=0.6)
     for candidate, (x, y) in enumerate(places.tolist()):
         fill = _colour(candidate) if candidate in findings.chosen else "none"
         axes.plot(x, y, "o", markersize=5, color=_colour(candidate), mfc=fill, zorder=3)
@@ -109,9 +145,8 @@ def draw_likelihoods(axes: Axes, scenario: Scenario, findings: FrameResult) -> N
     axes.legend(handles=marks, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
 
 
-def _draw_selection(figure: SubFigure, scenario: Scenario, findings: FrameResult) -> None:
-    candidates = findings.candidates
-    if not len(candidates.places):
+def _draw_selection(figure: SubFigure, scenario: Scenario, findings: QmResult) -> None:
+    if not (count := len(findings.candidates)):
         figure.text(0.5, 0.5, "There are no candidates, so there is no chart.", ha="center")
         return
     panels = figure.subplot_mosaic("E01;E23" if findings.stages else "E", sharey=True)
@@ -124,13 +159,12 @@ def _draw_selection(figure: SubFigure, scenario: Scenario, findings: FrameResult
         note = f"Refinement then drops {dropped or 'none'}, adds {added or 'none'}"
         panels["3"].set_xlabel(textwrap.shorten(note, 55))
     for axes in panels.values():
-        axes.tick_params(axis="y", labelleft=True, labelsize=min(8, 200 / len(candidates.places)))
+        axes.tick_params(axis="y", labelleft=True, labelsize=min(8, 200 / count))
 
 
-def draw_evidence(axes: Axes, findings: FrameResult) -> None:
+def draw_evidence(axes: Axes, findings: QmResult) -> None:
     """Draw a table of each candidate's likelihoods in its worst view, and its joint likelihood."""
-    candidates = findings.candidates
-    table = np.column_stack([np.nanmin(candidates.evidence, axis=1), candidates.likelihoods])
+    table = np.column_stack([np.nanmin(findings.evidence, axis=1), findings.candidates[:, 2]])
     axes.imshow(table, "cividis_r", vmin=0, vmax=1, aspect="auto", alpha=0.5)
     axes.set_xticks(range(4), ["template", "head", "foot", "joint"], size=9)
     axes.set_title("Likelihoods: in the worst view, and joint", size=10)

@@ -7,8 +7,8 @@ import numpy as np
 from camnet.sim.arrays import Bools, Floats, Ints, offsets_of
 from camnet.sim.jit import kernel
 from camnet.sim.searching import count_below
-from camnet.trackers.qm.boxes import REFERENCE_HEIGHT
-from camnet.trackers.qm.integrals import Integrals, count_in
+from camnet.trackers.detectors.integrals import Integrals, count_in
+from camnet.trackers.detectors.qm.likelihoods import REFERENCE_HEIGHT
 
 MIN_SHARE, MIN_PIXELS = 0.2, 300
 """The foreground that a sub-region needs to enter the chart. Pixels scale with its smallest box."""

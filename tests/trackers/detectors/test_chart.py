@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from camnet.trackers.qm.chart import solve
-from camnet.trackers.qm.refinement import refine
+from camnet.trackers.detectors.qm.chart import solve
+from camnet.trackers.detectors.qm.refinement import refine
 
 FIGURE_6 = [
     sum(1 << "ABCDEF".index(column) for column in row) for row in ["AB", "BCF", "EF", "DE", "CD"]

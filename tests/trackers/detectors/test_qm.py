@@ -27,7 +27,7 @@ def assert_equals_the_plain_version(scenario, frames):
 def test_a_crowd_of_over_64_candidates_equals_the_plain_version():
     scenario = camnet.load("plaza", SMALL | {"targets.count": 60, "detector.grid": 0.15})
     findings = assert_equals_the_plain_version(scenario, [first_masks(scenario)])
-    assert len(findings.candidates.places) > 64
+    assert len(findings.candidates) > 64
 
 
 def through_fisheyes(scenario, tilt):

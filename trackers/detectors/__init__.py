@@ -1,0 +1,1 @@
+"""Detectors that find people on the ground from several cameras' foreground masks."""
