@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from camnet.sim.arrays import Floats
 from camnet.sim.cameras.rig import Mask
+from camnet.sim.jit import inline, kernel
 
 Picture = NDArray[Any]
 """An array (height, width, 3) of blue, green and red, of 8 bits."""
@@ -27,7 +28,7 @@ LEVEL, CHROMA, SHADOWS_CHROMA = 3.5, 6.0, 1.5
 chroma by no more."""
 LEAST_NOISE = 3.0, 2.0
 """The least deviations assumed, in a channel and in chroma, since compression adds some."""
-GREY, SQUARE = np.array([0, 128, 128], np.float32), np.ones((3, 3), np.uint8)
+SQUARE = np.ones((3, 3), np.uint8)
 DARKEST_SHADOW = 0.6
 """A shadow keeps this share of the brightness or more, and the colour."""
 SMALLEST, LARGEST, SHARPER, VOTES = 3e-4, 0.15, 2.0, 2
@@ -46,10 +47,10 @@ class Background:
         levelled = np.array([cv2.LUT(each, self._levels(each)) for each in samples])
         probed = levelled[:, *self._probes].copy()
         self.picture = _median(levelled)
-        usual = np.ascontiguousarray(self.picture[self._probes])
         self._usual = self._probed(self.picture)
-        noise = np.array([_differences(each, usual)[:2] for each in probed])
-        self._noise = np.maximum([_deviation(noise[:, 0]), _deviation(noise[:, 1])], LEAST_NOISE)
+        changes = np.moveaxis(probed - self.picture[self._probes].astype(float), -1, 0)
+        level, chroma = abs(changes).max(axis=0), _chroma(*changes)
+        self._noise = np.maximum([_deviation(level), _deviation(chroma)], LEAST_NOISE)
         del levelled
         self._remove_people([*samples, *[before.picture] * VOTES] if before else samples)
 
@@ -87,17 +88,7 @@ class Background:
         The mask is 1 where it differs from the background, but not by a shadow.
         """
         levelled = cv2.LUT(picture, levels := self._levels(picture))
-        capped = np.minimum(np.arange(256)[:, None, None], levels[-1]).astype(np.uint8)
-        background = cv2.LUT(self.picture, capped)  # as bright as this exposure can show it
-        level, chroma, seen, usual = _differences(levelled, background)
-        differs = (level > int(LEVEL * self._noise[0])) | (chroma > int(CHROMA * self._noise[1]))
-        pixels = np.flatnonzero(differs)
-        seen, usual = (each.reshape(-1, 3)[pixels] - GREY for each in (seen, usual))
-        gain = seen[:, 0] / (usual[:, 0] + 0.1)
-        red, blue = (abs(seen[:, n] - gain * usual[:, n]) for n in (1, 2))
-        is_alike = np.maximum(red, blue) <= SHADOWS_CHROMA * self._noise[1]
-        differs.flat[pixels[is_alike & (gain > DARKEST_SHADOW) & (gain < 1)]] = False
-        cleaned = cv2.medianBlur(differs.view(np.uint8), 3)
+        cleaned = cv2.medianBlur(_foreground(levelled, self.picture, levels[-1, 0], self._noise), 3)
         return np.asarray(cv2.morphologyEx(cleaned, cv2.MORPH_CLOSE, SQUARE)), levelled
 
     def _probed(self, picture: Picture) -> Floats:
@@ -135,15 +126,42 @@ def _median(pictures: Picture) -> Picture:
     return median
 
 
-def _differences(picture: Picture, background: Picture) -> tuple[Picture, ...]:
-    """The largest difference in a colour channel, and in chroma; and both pictures as YCrCb."""
-    blue, green, red = cv2.split(cv2.absdiff(picture, background))
-    both = [cv2.cvtColor(each, cv2.COLOR_BGR2YCrCb) for each in (picture, background)]
-    _, *chroma = cv2.split(cv2.absdiff(*both))
-    return cv2.max(cv2.max(blue, green), red), cv2.max(*chroma), *both
+@kernel
+def _foreground(picture: Picture, background: Picture, brightest: Picture, noise: Floats) -> Mask:
+    """Where a levelled picture differs from as much of the background as its exposure can show."""
+    mask = np.zeros(picture.shape[:2], np.uint8)
+    for v in range(mask.shape[0]):
+        for u in range(mask.shape[1]):
+            b, g, r = (
+                np.int32(picture[v, u, 0]),
+                np.int32(picture[v, u, 1]),
+                np.int32(picture[v, u, 2]),
+            )
+            b0, g0 = min(background[v, u, 0], brightest[0]), min(background[v, u, 1], brightest[1])
+            r0 = min(background[v, u, 2], brightest[2])
+            level = max(abs(b - b0), abs(g - g0), abs(r - r0))
+            if level > LEVEL * noise[0] or (
+                level > CHROMA * noise[1] and _chroma(b - b0, g - g0, r - r0) > CHROMA * noise[1]
+            ):
+                gain = _luma(b, g, r) / (_luma(b0, g0, r0) + 0.1)
+                tint = _chroma(b - gain * b0, g - gain * g0, r - gain * r0)
+                mask[v, u] = not (DARKEST_SHADOW < gain < 1 and tint <= SHADOWS_CHROMA * noise[1])
+    return mask
+
+
+@inline
+def _luma(blue: Any, green: Any, red: Any) -> Any:
+    return 0.114 * blue + 0.587 * green + 0.299 * red
+
+
+@inline
+def _chroma(blue: Any, green: Any, red: Any) -> Any:
+    """The larger in size of Cr and Cb, as in ITU-R BT.601. It is at most the largest channel's."""
+    luma = _luma(blue, green, red)
+    return np.maximum(0.713 * abs(red - luma), 0.564 * abs(blue - luma))
 
 
 def _deviation(differences: Picture) -> float:
     """The noise's standard deviation, from the smaller half of the differences: not people's."""
     kept = np.sort(differences, axis=None)[: differences.size // 2]
-    return float(np.sqrt(np.mean(kept.astype(float) ** 2)) / 0.378)
+    return float(np.sqrt(np.mean(kept**2)) / 0.378)
