@@ -74,7 +74,7 @@ class Result:
     pedestrians: pd.DataFrame | None = field(default=None, repr=False)
     """What QM found, if the cameras gave silhouettes. A frame is a step, counted from 0."""
     track_boxes: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
-    """If boxes were tracked, each camera's frame, id, left, top, width and height of the tracks."""
+    """From boxes, videos or masks: each camera's frame, id, left, top, width, height of tracks."""
     losses: pd.DataFrame | None = field(default=None, repr=False)
     """When and where each target was lost, and why."""
     over_time: pd.DataFrame | None = field(default=None, repr=False)

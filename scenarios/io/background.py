@@ -129,7 +129,7 @@ def _median(pictures: Picture) -> Picture:
 @kernel
 def _foreground(picture: Picture, background: Picture, brightest: Picture, noise: Floats) -> Mask:
     """Where a levelled picture differs from as much of the background as its exposure can show."""
-    mask = np.zeros(picture.shape[:2], np.uint8)
+    mask: Mask = np.zeros(picture.shape[:2], np.uint8)
     for v in range(mask.shape[0]):
         for u in range(mask.shape[1]):
             b, g, r = (
