@@ -1,7 +1,7 @@
 """Tracking scan by scan as a camera network runs, through the same loop as `track`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from camnet.experiments.arrivals import JUMP, Arrivals
-from camnet.experiments.live_run import NOBODY, Frame, LiveRun, Sender
+from camnet.experiments.live_run import NOBODY, FinalStep, Frame, LiveRun, Sender
 from camnet.experiments.results.health import health_table
 from camnet.experiments.results.run import TABLES
 from camnet.experiments.runner import TrackNumbers
@@ -20,11 +20,13 @@ from camnet.scenarios.io.live_input import LiveReader
 from camnet.scenarios.io.names import find_names
 from camnet.scenarios.io.poses import pose_of
 from camnet.scenarios.load import ScenarioLike, load
+from camnet.scenarios.schema.scenario import Scenario
 from camnet.scenarios.tracking import tracking_config
 from camnet.sim.cameras.timing import IN_STEP_TIMING
 from camnet.sim.errors import InputError, suggest
 from camnet.sim.types import Clock, Detections
 from camnet.trackers import registry
+from camnet.trackers.health.faults import Fault
 
 COLUMNS = [name for name in TABLES["tracks"] if name != "node"]
 NUMBERS = int, float, np.integer, np.floating
@@ -63,11 +65,18 @@ class LiveTracker:
         ]
         self._arrivals, self._numbers = Arrivals(len(self._senders), self.window), TrackNumbers()
         self._run: LiveRun | None = None
+        self.on_final_step: Callable[[FinalStep], None] | None = None
+        self._flushed = -math.inf
         self._doubted: list[Frame] = []
         """Frames from after a jump in time, until it is clear whether all cameras jumped."""
         if self.scenario.sensing.source != "boxes":
             middle = deployment.shapes[0].point_on_surface()
             self._rehearse(Detections(np.array([[middle.x, middle.y]])), 0)
+
+    @property
+    def scenario_in_use(self) -> Scenario:
+        """The scenario as it suits the detections that have come."""
+        return self._config.scenario
 
     @property
     def other_classes(self) -> dict[str, int]:
@@ -132,6 +141,19 @@ class LiveTracker:
             faults = arrivals.faults_with(self._run.faults(arrivals.horizon, arrivals.latest))
         return health_table(faults, self._deployment.names, Clock(0.0, 1.0, 1))
 
+    def final_faults(self) -> list[Fault]:
+        """The faults of `health` that the final steps show, which is quicker."""
+        if not self._run or self.scenario.health.watch is False:
+            return []
+        self._expect_frames()
+        return self._arrivals.faults_with(self._run.final_faults)
+
+    def flush(self) -> None:
+        """Make every step so far final, for `on_final_step`. Frames for them are then late."""
+        if self._run:
+            self._run.finalise(self._run.end, self.on_final_step and self._tell)
+            self._flushed = self._run.final_time + self._run.clock.rounding
+
     def _expect_frames(self) -> None:
         """Note the silence of cameras that are up, and that have sent their empty frames too."""
         cameras = np.arange(len(self._senders))
@@ -190,16 +212,24 @@ class LiveTracker:
         if frame.pose is not None:  # which outlasts a frame that is late, or a run that restarts
             known = np.nan if sender.pose is None else sender.pose
             sender.pose = np.where(np.isnan(frame.pose), known, frame.pose)
-        if frame.time < arrivals.horizon:
+        self._flushed = -math.inf if is_put_back else self._flushed
+        if frame.time < arrivals.horizon or frame.time <= self._flushed:
             self.late_scans += 1
             return
         frame = frame._replace(pose=sender.pose)
         if (run := self._run) is None or is_put_back:
+            if run and self.on_final_step:
+                run.finalise(run.end, self._tell)
             run = self._begin(frame.time, [])
         elif frame.time < run.clock.start:  # steps count from the first time in the input
             run = self._begin(frame.time, run.frames)
         run.file(frame)
-        run.finalise(arrivals.horizon)
+        run.finalise(arrivals.horizon, self.on_final_step and self._tell)
+
+    def _tell(self, step: FinalStep) -> None:
+        assert self.on_final_step
+        order = (ids := self._numbers.of(step.ids)).argsort()
+        self.on_final_step(step._replace(ids=ids[order], values=step.values[order]))
 
     def _checked(self, time: Any, camera: Any) -> tuple[float, int]:
         if isinstance(time, datetime | np.datetime64) and not pd.isna(time):

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict, deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -33,6 +34,15 @@ class Frame(NamedTuple):
     is_blank: bool = False
     """Whether it was sent empty, and did not merely lose all its boxes in reading."""
     pose: Floats | None = None
+
+
+class FinalStep(NamedTuple):
+    """A step that no frame can still change: its frames, and the network's one answer."""
+
+    time: float
+    frames: list[Frame]
+    ids: Ints
+    values: Floats
 
 
 @dataclass
@@ -102,8 +112,19 @@ class LiveRun:
             step = min(step, round((sender.recent[-2] - clock.start) / clock.step) + 1)
         del self._ahead[max(step - self._final.steps_done, 0) :]
 
-    def finalise(self, horizon: float) -> None:
-        """Play the steps that no frame can still arrive for."""
+    @property
+    def end(self) -> float:
+        """The `horizon` at which every step that has a frame is final."""
+        steps = max(self._final.steps_done, *(step + 1 for step in self._waiting), 0)
+        return self.clock.start + (steps - 0.25) * self.clock.step
+
+    @property
+    def final_faults(self) -> list[Fault]:
+        """What the final steps show to be wrong with the cameras, in the feed's own times."""
+        return [fault.later_by(self.clock.start) for fault in self._final.faults]
+
+    def finalise(self, horizon: float, tell: Callable[[FinalStep], None] | None) -> None:
+        """Play the steps that no frame can still arrive for, and `tell` of each but a silence's."""
         stop = (horizon - self.clock.start) / self.clock.step - 0.5
         while (step := self._final.steps_done) < stop:
             if self._waiting.get(step):
@@ -117,18 +138,19 @@ class LiveRun:
             if skipped := self._skipped(step, frames, math.inf):
                 frames, self._ahead = frames + skipped, []
             if self._ahead:
-                self._final, _ = self._ahead.pop(0)
+                self._final, tracks = self._ahead.pop(0)
             else:
-                self._play(self._final, frames)
+                tracks = self._play(self._final, frames)
+            if tell:
+                time = self.clock.times(np.array([step])).item()
+                tell(FinalStep(time, frames, *_one_answer(self._final, tracks)))
 
     def answer(self, horizon: float, latest: float) -> tuple[Ints, Floats]:
         """The ids and values of the network's one answer, at the time of the `latest` frame."""
         last, elapsed, (loop, tracks) = self._tried_until(horizon, latest)
-        nodes, ids = np.ascontiguousarray(tracks.keys.T)
-        rows = best_estimates(0 * ids, nodes, ids, tracks.values, loop.config.may_repeat_tracks)
-        values = tracks.values[rows]
+        ids, values = _one_answer(loop, tracks)
         values[:, :2] -= (last * self.clock.step - elapsed) * values[:, 2:4]
-        return ids[rows], values
+        return ids, values
 
     def faults(self, horizon: float, latest: float) -> list[Fault]:
         """What is wrong with the cameras, in the feed's own times.
@@ -185,3 +207,9 @@ class LiveRun:
         if posed or self._paths:
             poses = self._paths.as_logged(loop.config.poses, loop.next_time, posed)
         return loop.config.reported(loop.advance(poses)[1])
+
+
+def _one_answer(loop: Loop, tracks: Tracks) -> tuple[Ints, Floats]:
+    nodes, ids = np.ascontiguousarray(tracks.keys.T)
+    rows = best_estimates(0 * ids, nodes, ids, tracks.values, loop.config.may_repeat_tracks)
+    return ids[rows], tracks.values[rows]

@@ -20,7 +20,7 @@ from camnet.experiments.results.run import (
     with_nulls,
     write_summary,
 )
-from camnet.experiments.results.tabulating import losses_of, over_time_of, result_of
+from camnet.experiments.results.tabulating import counts_of, losses_of, over_time_of, result_of
 from camnet.experiments.run import DETAIL, run_assembled
 from camnet.experiments.runner import Outcome, Runner
 from camnet.experiments.sources import Simulation
@@ -54,7 +54,7 @@ class _Tables:
     def finish(self, outcome: Outcome) -> Result:
         """Write the rest, and return a result that has the last steps of the growing tables."""
         tables = {name: pd.concat(each, ignore_index=True) for name, each in self._recent.items()}
-        tables |= {"over_time": over_time_of(outcome)}
+        tables |= {"over_time": over_time_of(outcome)} | counts_of(self._runner, outcome)
         if outcome.score.losses is not None:
             tables["losses"] = losses_of(self._runner, outcome)
         names, clock = self._deployment.names, outcome.recording.clock
@@ -63,6 +63,7 @@ class _Tables:
         if outcome.meter:
             tables["energy"] = energy_table(outcome.meter, None, names, clock)
         about = {name: value for name, value in self._last.summary.items() if name not in FIGURES}
+        about |= {"visitors": counts.visitors} if (counts := outcome.score.counts) else {}
         summary = about | {"parts": self.parts} | with_nulls(outcome.metrics)
         result = replace(self._last, summary=summary, **tables)
         if self._place:

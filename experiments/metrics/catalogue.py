@@ -85,6 +85,16 @@ DETECTION = {
     "mask_bytes": Metric("bytes of masks"),
     "masks_left_out": Metric("masks left out"),
 }
+COUNTING = {
+    "count_error": Metric("error of line counts", weight="n_crossings"),
+    "visitor_error": Metric("error of the number of people", weight="n_visitors"),
+    "visit_error": Metric("error of zones' visits", weight="n_visits"),
+    "dwell_error": Metric("error of mean dwell", weight="n_visits"),
+    "occupancy_error": Metric("error of occupancy", weight="n_visits"),
+    "flow_error": Metric("error of flows", weight="n_visits"),
+    "heat_error": Metric("error of the heat map", weight="n_visitors"),
+}
+"""Those of an area with lines or zones. Each is a share of the true figure."""
 ACTING = {
     "energy": Metric("energy", "J"),
     "lifetime": Metric("lifetime", "s"),
@@ -102,7 +112,7 @@ NETWORK = {
     for name in ("mean_error", "median_error", "final_error", "rmse", "in_view_error", "lost_rate")
 }
 """The errors of given tracks are over all nodes, as in the papers. These are of the one answer."""
-METRICS = TRACKING | ACTING | IDENTITY | SETS | LOSSES | DETECTION | NODES | NETWORK
+METRICS = TRACKING | ACTING | IDENTITY | SETS | COUNTING | LOSSES | DETECTION | NODES | NETWORK
 
 RADIUS = "radius"
 """Beside the metrics of a run in which anything was matched: the matching radius, in metres."""
@@ -112,7 +122,7 @@ COUNTS = list(
 FIGURES = [*METRICS, RADIUS, *COUNTS]
 """All the numbers that a sweep keeps of a run."""
 OCCASIONAL = [*map(list, (IDENTITY, SETS, DETECTION))]
-OCCASIONAL += [[name] for name in (*ACTING, *NODES, *NETWORK, RADIUS, *COUNTS)]
+OCCASIONAL += [[name] for name in (*ACTING, *COUNTING, *NODES, *NETWORK, RADIUS, *COUNTS)]
 """Groups of figures that only some runs have."""
 
 ONLY_OVER_TIME = {

@@ -24,6 +24,7 @@ from camnet.experiments.metrics.catalogue import (
 from camnet.experiments.metrics.causes import diagnosed, loss_metrics
 from camnet.experiments.metrics.coasting import Coasting
 from camnet.experiments.metrics.comparison import DISTANCES, frame_metrics, ratio
+from camnet.experiments.metrics.counting import Counts, RunCounter
 from camnet.experiments.metrics.detection import (
     detection_counts,
     detection_metrics,
@@ -76,6 +77,8 @@ class Score(NamedTuple):
     truth, so their run has none."""
     losses: LossTable | None = None
     """Only a whole run that has the truth has them."""
+    counts: Counts | None = None
+    """Those of a whole run, if its area has lines or zones, or its tracks were found."""
 
 
 def curve_steps(steps: int) -> Ints:
@@ -94,6 +97,7 @@ class Scorer:
         """That of all the nodes, and last that of the one answer. They may be the same."""
         self._bound, self._excerpts = Bound(), Stored(self._shelf, Excerpt.compact)
         self._partners, self._mask_counts = np.empty(0, np.int64), dict[str, float]()
+        self._counter: RunCounter | None = None
 
     def add(
         self,
@@ -121,14 +125,28 @@ class Scorer:
         if self._detail.curves:
             held = ratio(tracks.offsets[1:] - tracks.offsets[:-1], tracks.awake.sum(axis=1))
             curves = {"availability": awake.sum(axis=1) / awake.shape[1], "tracks": held}
+        area, births = config.scenario.area, config.context.births
+        counts = bool(area.lines or area.zones or (births and self._detail.curves))
+        answer = tracks
+        if self._nodes > 1 and (counts or births or self._detail.sets):
+            self._partners = grown(self._partners, int(tracks.keys[:, 1].max(initial=0)) + 1, -1)
+            answer = one_answer(tracks, births, self._partners)
+        if counts:
+            self._counter = self._counter or RunCounter(config.scenario)
+            self._counter.add(recording, answer)
         if recording.truth is not None:
-            self._errors = self._add_truth(recording, recording.truth, tracks, curves)
+            self._errors = self._add_truth(recording, recording.truth, tracks, answer, curves)
         self._steps += recording.clock.steps
         self._curves.append(curves)
         return Score({}, dict(curves), self._errors)
 
     def _add_truth(
-        self, recording: Recording, truth: GroundTruth, tracks: Tracks, curves: dict[str, Floats]
+        self,
+        recording: Recording,
+        truth: GroundTruth,
+        tracks: Tracks,
+        answer: Tracks,
+        curves: dict[str, Floats],
     ) -> Floats:
         """Score a part against its truth, add to its curves, and return its errors by row."""
         config, scans, start = self._config, recording.scans, self._steps
@@ -145,8 +163,6 @@ class Scorer:
         else:
             self._losses.add_given(excerpt, errors)
         for judge in self._judges[1:]:
-            self._partners = grown(self._partners, int(tracks.keys[:, 1].max(initial=0)) + 1, -1)
-            answer = one_answer(tracks, births, self._partners)
             *_, matched = judge.add(start, recording, truth, answer, exposure)
         if imagery := recording.imagery:
             real, found = positions_of(truth, scans, recording.clock)
@@ -202,8 +218,9 @@ class Scorer:
             metrics["disagreement"] = math.sqrt(self._scatter / (self._estimates or math.nan))
             metrics["n_estimates"] = self._estimates
         curves = {name: np.concatenate([each[name] for each in parts]) for name in parts[-1]}
+        counted, count_errors = self._counter.finish() if self._counter else (None, {})
         if not self._judges:
-            return Score(metrics, curves)
+            return Score(metrics, curves, counts=counted)
         of_nodes, of_answer = self._judges[0], self._judges[-1]
         if self._config.context.births:
             metrics["nees"] = of_nodes.errors.median_nees()
@@ -218,11 +235,11 @@ class Scorer:
                     sets if of_nodes is of_answer else of_nodes.matcher.finish()[0]
                 )
         losses = diagnosed(self._losses.losses(), self._excerpts, _gate(self._config))
-        metrics |= self._bound.metrics() | loss_metrics(losses)
+        metrics |= self._bound.metrics() | count_errors | loss_metrics(losses)
         if counts := self._mask_counts:
             metrics |= detection_metrics(counts, self._config.scenario.metrics.radius)
             metrics |= {name: counts[name] for name in MASKS}
-        return Score(metrics, curves, self._errors if len(parts) == 1 else None, losses)
+        return Score(metrics, curves, self._errors if len(parts) == 1 else None, losses, counted)
 
     def _finish_sets(self, matcher: Matcher, curves: dict[str, Floats]) -> dict[str, float]:
         """Return a matcher's metrics, and add the curves of those that are of the run so far."""

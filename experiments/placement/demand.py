@@ -66,6 +66,14 @@ class Demand:
         places[places[:, VIEWS] == 0, ENOUGH] = enough
         return replace(self, places=places, reliability=reliability)
 
+    def around(self, lines: shapely.Geometry, metres: float) -> Self:
+        """Return the demand with nearly all its paths' weight within so many metres of lines."""
+        places, is_path = self.places.copy(), self.places[:, VIEWS] == 0
+        is_near = shapely.dwithin(lines, shapely.points(places[is_path, :2]), metres)
+        weights = places[is_path, WEIGHT] * np.where(is_near, 1, 0.01)
+        places[is_path, WEIGHT] = weights / weights.sum()
+        return replace(self, places=places)
+
     def with_places(self, more: Floats) -> Self:
         return replace(self, places=np.vstack([self.places, more]))
 

@@ -5,7 +5,9 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import shapely
 
+from camnet.experiments.metrics.catalogue import METRICS
 from camnet.experiments.placement.candidate import CandidateLayout
 from camnet.experiments.placement.cheapest import Cheapest
 from camnet.experiments.placement.demand import path_demand, places_of
@@ -17,6 +19,8 @@ from camnet.sim.errors import InputError
 from camnet.sim.world.geometry import ground_only, random_points
 
 IDENTITY = "identity_kept"
+POOLED = IDENTITY, "count_error"
+"""The metrics that are shares of people or crossings, of which a run may have none."""
 ESTIMATES = (0.97, 0.2), (0.97, 0.15), (0.9, 0.2), (0.97, 0.3), (0.99, 0.3), (0.9, 0.15)
 """For each search on paths: the reliability of a good image, and the least quality that is good."""
 JUDGED, MOST_RUNS = 130, 500
@@ -69,24 +73,28 @@ def best_in_runs(
     demands = [on_paths.trusting(*estimate) for estimate in ESTIMATES]
     demands.append(search.demand)  # the floor's, which is best when cameras are plenty
     runs = max(JUDGED * effort, 1) / people
-    if metric != IDENTITY:
+    if metric == "count_error":
+        lines = shapely.MultiLineString([line.points for line in layout.scenario.area.lines])
+        demands += [each.around(lines, metres) for each in demands[:2] for metres in (1.5, 3)]
+    elif metric != IDENTITY:
         search = replace(search, budget=search.budget // 3)
         demands += [replace(search.demand, spare=spare) for spare in (0.1, 0.5)]
         runs = max(effort * default_runs(layout.scenario, layout.deployment, ERROR_RUNS), 1)
     monitor.total = len(demands) * search.budget + STEPS_PER_RUN * int(3 * len(demands) * runs)
 
     def tried(each: CandidateLayout, runs: float, batch: int = 0) -> tuple[float, float]:
-        """Return the identities kept and the people, or minus the errors' sum and the runs."""
-        runs = min(math.ceil(runs), MOST_RUNS) if metric == IDENTITY else math.ceil(runs)
+        """Return the identities kept and the people, or minus the errors' sum and their count."""
+        runs = min(math.ceil(runs), MOST_RUNS) if metric in POOLED else math.ceil(runs)
         try:
             assemble(scenario := load(each.to_scenario(), {"seed": seed + batch}))
         except InputError:  # such as a blind camera, or too little overlap for QM
             return 0 if metric == IDENTITY else -math.inf, 1
         table, _ = simulate_runs(scenario, runs, lambda done, total: monitor.advance(0))
         monitor.advance(STEPS_PER_RUN * runs)
-        if metric == IDENTITY:
-            return (table[metric] * table["n_targets"]).sum(), table["n_targets"].sum() or 1
-        return -table[metric].fillna(math.inf).sum(), runs
+        if metric not in POOLED:
+            return -table[metric].fillna(math.inf).sum(), runs
+        counts, sign = table[METRICS[metric].weight], 1 if metric == IDENTITY else -1
+        return sign * (table[metric] * counts).sum(), counts.sum() or 1
 
     @cache
     def assured(each: CandidateLayout) -> float:

@@ -29,6 +29,7 @@ OBJECTIVES = {
     "double": ("double_coverage", "the floor seen by 2 cameras or more"),
     "error": ("mean_error", "the mean error"),
     "identity": ("identity_kept", "the identities kept"),
+    "count_error": ("count_error", "the error of line counts"),
 }
 """Each objective's figure in a rating's summary, and what that is in words."""
 BUDGET, BUDGET_EACH = 400, 6
@@ -118,6 +119,11 @@ def optimize(
             'set tracker.kind = "mixture" and tracker.births = true'
         )
 
+    if objective == "count_error" and not scenario.area.lines:
+        raise InputError(
+            f"{scenario.source}: `objective` count_error needs area.lines to count over"
+        )
+
     monitor, is_interrupted = Monitor(layout, progress, on_best), False
     budget = int(effort * (BUDGET + BUDGET_EACH * len(layout.cameras)))
     random = np.random.default_rng([scenario.seed, len(scenario.cameras)])
@@ -169,8 +175,10 @@ def _refuse_unratable(layout: CandidateLayout, runs: int | None) -> None:
 def _check(objective: str, goal: float | None, effort: float, runs: int | None) -> None:
     if objective not in OBJECTIVES:
         raise InputError(f"`objective` {objective}: {suggest(objective, OBJECTIVES)}")
-    if goal is not None and objective == "error":
-        raise InputError("`goal` is a share, so `objective` must be coverage, double or identity")
+    if goal is not None and objective in ("error", "count_error"):
+        raise InputError(
+            "`goal` is a share to reach, so `objective` must be coverage, double or identity"
+        )
     if goal is not None and not 0 < goal <= 1:
         raise InputError(f"`goal` {goal:g} cannot be reached: it is a share, above 0 and at most 1")
     if not 0 <= effort <= MAX_EFFORT:

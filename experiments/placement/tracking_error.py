@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from camnet.experiments.metrics.catalogue import headline
+from camnet.experiments.metrics.catalogue import COUNTING, headline
 from camnet.experiments.sweep.job import SweepJob
 from camnet.experiments.sweep.spec import SweepSpec
 from camnet.experiments.sweep.statistics import summarise
@@ -49,6 +49,6 @@ def tracking_summary(table: pd.DataFrame) -> dict[str, float]:
     (summary,) = summarise(table).to_dict("records")
     defined = table.columns[table.notna().any()]
     names = dict.fromkeys(["mean_error", "median_error", "lost_rate", *headline(defined)])
-    names |= dict.fromkeys(defined.intersection(["identity_kept", "gospa"]))
+    names |= dict.fromkeys(defined.intersection(["identity_kept", "gospa", *COUNTING]))
     figures = {name + end: summary[name + end] for name in names for end in ("", "_low", "_high")}
     return {"runs": len(table)} | figures

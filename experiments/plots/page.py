@@ -38,6 +38,8 @@ CAPTIONS = {
     "curves": "Curves",
     "heatmap": "Heat map",
     "error_time": "Error against time",
+    "heat": "Where people were",
+    "occupancy": "People in zones",
     "distribution": "Distribution over runs",
     "cost": "Against the bytes sent",
     "losses": "Why tracks were lost",

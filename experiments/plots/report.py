@@ -10,6 +10,7 @@ from camnet.experiments.formatting import TextTable, number
 from camnet.experiments.metrics.catalogue import CAUSES
 from camnet.experiments.metrics.listing import metric_table
 from camnet.experiments.plots import page
+from camnet.experiments.plots.counts import count_summaries
 from camnet.experiments.plots.figure import Plot
 from camnet.experiments.plots.losses import describe_loss
 from camnet.experiments.plots.run import plot_loss
@@ -44,7 +45,8 @@ def write_run_report(
     """Write report.html. `losses` is from `losses_html`, which takes longest."""
     title = f"{result.scenario.name}: {result.scenario.tracker.kind}"
     faults = "".join(f"<p><b>{escape(line)}</b></p>" for line in in_words(result.health))
-    parts: list[page.Part] = [faults, *pictures, losses, metric_table("Metrics", result.summary)]
+    parts: list[page.Part] = [faults, *pictures, *count_summaries(result), losses]
+    parts.append(metric_table("Metrics", result.summary))
     if (energy := result.energy) is not None and len(energy) <= MAX_LISTED:
         rows = [[str(name), *map(number, values)] for name, *values in energy.to_numpy()]
         header = [name.replace("_", " ") for name in energy]

@@ -8,6 +8,7 @@ from matplotlib.collections import LineCollection
 
 from camnet.experiments.metrics.catalogue import NEES_SAMPLES
 from camnet.experiments.plots.arrangement import TIME, Arrangement
+from camnet.experiments.plots.counts import save_count_plots
 from camnet.experiments.plots.crowd import is_crowd
 from camnet.experiments.plots.curves import draw_curves, timed
 from camnet.experiments.plots.figure import Plot, legend_of, plotting
@@ -33,7 +34,7 @@ def save_run_plots(
     width: float | None = None,
     time: float | None = None,
 ) -> list[Path]:
-    """Write the map, and error against time where the truth is known. `width` is for print."""
+    """Write the map, the errors if the truth is known, and any counts. `width` is for print."""
     files, scenario = [directory / f"map.{suffix}"], result.scenario
     with plotting(files[0], width) as figure:
         if is_crowd(result) and not figure.is_for_print:
@@ -53,6 +54,8 @@ def save_run_plots(
                 errors = figure.panel(7.4, 3.8)
             draw_errors(errors, result)
             _finish(figure, result)
+    if result.heat is not None and len(result.heat) and time is None:
+        files += save_count_plots(result, directory, suffix, width)
     return files
 
 

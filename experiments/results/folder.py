@@ -103,6 +103,7 @@ class Folder:
             cause = "is not empty"
             if old and old.identity and identity:
                 cause = "holds a sweep whose scenario, files, grid, seed, plugin or camnet differ"
+                cause = cause if old.kind == "sweep" else "holds the feed of another scenario"
             raise InputError(
                 f"{self.path}: {cause}; choose another `out`, "
                 "or use `force` to replace the files that camnet wrote there"

@@ -16,6 +16,8 @@ from pydantic import TypeAdapter
 
 from camnet.experiments.metrics.catalogue import COUNTS
 from camnet.experiments.metrics.fusion import best_estimates
+from camnet.experiments.results.counts import COLUMNS as COUNT_TABLES
+from camnet.experiments.results.counts import TEXT
 from camnet.experiments.results.csv_files import Span, as_written, read_csv, write_csv
 from camnet.experiments.results.folder import Folder, read_manifest
 from camnet.experiments.results.health import read_health
@@ -45,7 +47,7 @@ TABLES = {
     "health": ("camera", "fault", "start", "end", "detail"),
     "poses": ("time", "camera", *POSE),
     "energy": ("camera", *USES, "total"),
-}
+} | COUNT_TABLES
 """Each table's name, and the columns that it must have."""
 ALWAYS = ("tracks", "detections", "starts", "traffic")
 OVER_TIME = ("tracks", "detections", "truth", "errors")
@@ -85,6 +87,16 @@ class Result:
     """Each camera's pose at each step, if any turned, zoomed, moved or slept."""
     energy: pd.DataFrame | None = field(default=None, repr=False)
     """Each simulated camera's joules, by use."""
+    counts: pd.DataFrame | None = field(default=None, repr=False)
+    """The people who crossed each of the area's lines."""
+    visits: pd.DataFrame | None = field(default=None, repr=False)
+    zones: pd.DataFrame | None = field(default=None, repr=False)
+    """Each zone's number of visits, and their mean length."""
+    occupancy: pd.DataFrame | None = field(default=None, repr=False)
+    """The people in a zone, after each change."""
+    flows: pd.DataFrame | None = field(default=None, repr=False)
+    heat: pd.DataFrame | None = field(default=None, repr=False)
+    """The seconds that people spent in each cell of the floor."""
 
     @property
     def is_part(self) -> bool:
@@ -213,7 +225,7 @@ def _read(folder: Path, span: Span | None) -> Result:
     for name, columns in TABLES.items():
         file = folder / _file_name(manifest.kind, name)
         if name != "health" and (name in ALWAYS or file.name in manifest.files):
-            text = "node", "camera", "target", "cause", "rival"
+            text = "node", "camera", "target", "cause", "rival", *TEXT
             tables[name] = read_csv(file, text, columns, span if name in OVER_TIME else None)
     if "health.csv" in manifest.files and (health := read_health(folder)) is not None:
         tables["health"] = health
@@ -224,7 +236,7 @@ def _read(folder: Path, span: Span | None) -> Result:
         for column in {"target", "rival"}.intersection(table):
             if numbered and (column == "rival" or name == "detections"):  # which may be blank
                 table[column] = table[column].astype("string").astype("Int64")
-            elif numbered or (name == "tracks" and scenario.tracker.births):
+            elif numbered or (name in ("tracks", "visits") and scenario.tracker.births):
                 table[column] = table[column].astype(np.int64)
     boxes = read_mot_files(folder, manifest.files, scenario)
     return Result(manifest.kind, scenario, read_summary(folder), **tables, track_boxes=boxes)

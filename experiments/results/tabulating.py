@@ -1,6 +1,7 @@
 """From a run's arrays to the tables of its `Result`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from camnet.experiments.metrics.catalogue import CAUSES, METRICS
 from camnet.experiments.metrics.own import OwnMetrics, evaluate
 from camnet.experiments.results.acting import energy_table, poses_table
+from camnet.experiments.results.counts import count_tables
 from camnet.experiments.results.health import health_table
 from camnet.experiments.results.mot_files import track_boxes
 from camnet.experiments.results.run import TABLES, Result, are_numbers, shifted, with_nulls
@@ -52,7 +54,7 @@ def result_of(
     traffic = pd.DataFrame(tracks.traffic, columns=TABLES["traffic"][1:])
     traffic.insert(0, "node", pd.Categorical(names, names))
 
-    scored = {"over_time": over_time_of(outcome)}
+    scored = {"over_time": over_time_of(outcome)} | counts_of(runner, outcome)
     scored["poses"] = poses_table(outcome.stages, deployment, recording.clock)
     if outcome.meter:
         scored["energy"] = energy_table(outcome.meter, outcome.clipped, names, recording.clock)
@@ -108,6 +110,7 @@ def _about(runner: Runner, outcome: Outcome) -> dict[str, Any]:
     scenario, recording = runner.config.scenario, outcome.recording
     about: dict[str, Any] = {"name": scenario.name, "seed": scenario.seed}
     about["tracker"] = scenario.tracker.kind
+    about |= {"visitors": counts.visitors} if (counts := outcome.score.counts) else {}
     about |= {"offline": True} if outcome.is_offline else {}
     about |= {"first_frame": 0} if recording.imagery else {}
     about |= {"frame_rates": recording.frame_rates} if recording.frame_rates else {}
@@ -135,6 +138,14 @@ def over_time_of(outcome: Outcome) -> pd.DataFrame:
     clock, curves = outcome.recording.clock, outcome.score.curves
     ordered = {name: curves[name] for name in METRICS if name in curves} | curves
     return pd.DataFrame({"time": clock.times(np.arange(clock.steps))} | ordered)
+
+
+def counts_of(runner: Runner, outcome: Outcome) -> dict[str, pd.DataFrame]:
+    """Return the tables of what a whole run counted, if anything."""
+    scenario, counts = runner.config.scenario, outcome.score.counts
+    named = partial(_labels, names=outcome.recording.targets)
+    labels = np.asarray if scenario.tracker.births else named
+    return {} if counts is None else count_tables(counts, scenario.area, labels)
 
 
 def losses_of(runner: Runner, outcome: Outcome) -> pd.DataFrame:

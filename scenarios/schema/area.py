@@ -3,11 +3,11 @@
 from collections import Counter
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
 
 from camnet.scenarios.io import plans
 from camnet.scenarios.schema.values import AnyCase, Box, Names, Point, Section, Size, key, list_of
-from camnet.scenarios.schema.zones import MAX_ZONES, Zone
+from camnet.scenarios.schema.zones import MAX_ZONES, CountingLine, Zone
 from camnet.sim.errors import blame, suggest
 from camnet.sim.world.geometry import simple_polygon
 from camnet.sim.world.plan import Plan
@@ -56,7 +56,12 @@ class Area(Section):
         (), "each a polygon and a height: it blocks walking, and sight below that height"
     )
     zones: tuple[Zone, ...] = key(
-        (), "each a name and a polygon: for routes, weights and ratings", max_length=MAX_ZONES
+        (),
+        "each a name and a polygon: for visits, routes, weights and ratings",
+        max_length=MAX_ZONES,
+    )
+    lines: tuple[CountingLine, ...] = key(
+        (), "each a name and points: people are counted over it", max_length=MAX_ZONES
     )
     covered: Annotated[Literal["floor", "person", "head"], AnyCase] = key(
         "floor", "what a camera must see for a rating to count a place: floor, person or head"
@@ -105,13 +110,15 @@ class Area(Section):
                 simple_polygon(obstacle.polygon)
         return obstacles
 
-    @field_validator("zones")
+    @field_validator("zones", "lines")
     @classmethod
-    def _have_their_own_names(cls, zones: tuple[Zone, ...]) -> tuple[Zone, ...]:
-        for name, count in Counter(zone.name for zone in zones).items():
+    def _have_their_own_names(cls, named: tuple[Any, ...], field: ValidationInfo) -> Any:
+        for name, count in Counter(each.name for each in named).items():
             if count > 1:
-                raise ValueError(f"{count} zones are named {name!r}; give each its own name")
-        return zones
+                raise ValueError(
+                    f"{count} {field.field_name} are named {name!r}; give each its own name"
+                )
+        return named
 
     def read_plan(self) -> Plan | None:
         return plans.read_plan(self.plan, self.plan_layers, self.plan_unit) if self.plan else None

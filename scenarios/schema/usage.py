@@ -53,6 +53,8 @@ READERS = [
     (Work.RATE, "models", "*"),
     (Work.RATE, "cameras", "model price"),
     (Work.RATE, "area", "covered"),
+    (Work.TRACK, "area", "lines"),
+    (Work.TRACK | Work.RATE | Work.SIMULATE, "area", "zones"),
     (Work.SEARCH, "area", "heights locked"),
     (Work.MOVE, "area", "mounts"),
     (Work.SWEEP, "sweep", "*"),
@@ -66,7 +68,6 @@ def _rules(s: Scenario, work: Work) -> Iterator[Rule]:
     """The rules by which keys go unread because of other keys. The first that holds is given."""
     rates, has_files, targets = work & Work.RATE, work & Work.TRACK_FILES, s.targets
     yield not s.area.plan, "there is no area.plan", "area", "plan_layers plan_unit"
-    yield not (targets.are_visitors or rates), "nobody visits or rates them", "area", "zones"
     if s.layout:
         yield s.layout.kind != "random", f"layout.kind is {s.layout.kind}", "layout", "seed"
     walks, given = "motion turn_rate process_noise boundary", "count speed arrivals behaviour"

@@ -1,5 +1,6 @@
-"""Zones of the floor, and the routes that visitors take between them."""
+"""Zones of the floor, the routes that visitors take between them, and lines that count."""
 
+from itertools import pairwise
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -55,6 +56,24 @@ class Zone(Section):
     def _is_simple(self) -> Self:
         with blame(f"the polygon of zone {self.name!r}"):
             simple_polygon(self.polygon)
+        return self
+
+
+class CountingLine(Section):
+    """A line on the floor over which people are counted."""
+
+    name: str = key(..., "any text", min_length=1, max_length=200)
+    points: tuple[Point, ...] = key(
+        ...,
+        "two or more; forward is from its left to its right, seen from the first",
+        min_length=2,
+        max_length=100,
+    )
+
+    @model_validator(mode="after")
+    def _has_length(self) -> Self:
+        if any(a == b for a, b in pairwise(self.points)):
+            raise ValueError(f"line {self.name!r} has the same point twice in a row")
         return self
 
 

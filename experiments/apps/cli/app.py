@@ -19,6 +19,7 @@ from camnet.experiments.apps.cli import (
     presets,
     recordings,
     runs,
+    serving,
     sweeps,
 )
 from camnet.experiments.apps.cli.errors import explain, with_flags
@@ -28,6 +29,8 @@ from camnet.experiments.processes import spare_imports_from_collection
 COMMANDS: dict[str, Callable[..., None]] = {
     "run": runs.run,
     "track": runs.track,
+    "serve": serving.serve,
+    "replay": serving.replay,
     "calibrate": recordings.calibrate,
     "fit": recordings.fit,
     "sweep": sweeps.sweep,

@@ -50,7 +50,9 @@ def optimize(
         "WHAT", "Any of heading (the default),position,tilt,height,lens,model.", default="heading"
     ),
     objective: str = option(
-        "NAME", "coverage (the default), double, error or identity.", default="coverage"
+        "NAME",
+        "coverage (the default), double, error, identity or count_error.",
+        default="coverage",
     ),
     goal: float | None = option("SHARE", "Find the cheapest layout that reaches it."),
     effort: float = option("X", "Search this many times as long.", default=1),
@@ -84,7 +86,7 @@ def optimize(
         say("Nothing better was found. Try another --objective, more --effort, or more --free.")
     say(f"The new layout is {folder / 'scenario.toml'}; see report.html beside it.")
     work = Work.RATE | Work.SEARCH
-    work |= Work.RUN if runs != 0 or objective.lower() in ("error", "identity") else work
+    work |= Work.RUN if runs != 0 or objective.lower() not in ("coverage", "double") else work
     given.warn_of_unread(work | Work.MOVE if "position" in free.lower() else work, [loaded])
 
 

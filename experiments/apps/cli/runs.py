@@ -3,13 +3,20 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import camnet
 from camnet.experiments.apps.cli import options
 from camnet.experiments.apps.cli.forking import beside
 from camnet.experiments.apps.cli.options import flag, option
-from camnet.experiments.apps.cli.terminal import progress_of, say, show_health, show_metrics
+from camnet.experiments.apps.cli.terminal import (
+    progress_of,
+    say,
+    show_health,
+    show_metrics,
+    show_table,
+)
 from camnet.scenarios.schema.work import Work
 from camnet.sim.errors import InputError
 
@@ -129,9 +136,13 @@ def _save_and_show(
 
             save_animation(result, place / "animation.gif")
             pictures.append(place / "animation.gif")
+    from camnet.experiments.plots.counts import count_summaries
+
     show_health(result.health)
     mode = ", offline" if result.summary.get("offline") else ""
     show_metrics(f"{scenario.name}: {result.summary['tracker']}{mode}", result.summary)
+    for table in islice(count_summaries(result), 2):
+        show_table(*table)
     for remark in remarks:
         say(remark)
     say(f"Results are in {folder}; see {', '.join(file.name for file in pictures)}.")

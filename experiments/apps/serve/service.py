@@ -1,0 +1,127 @@
+"""The service itself: it takes frames' messages, and gives a message for each final step."""
+
+import json
+import math
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from camnet.experiments.apps.serve.keeping import KeptTables
+from camnet.experiments.apps.serve.messages import MAX_BYTES, FrameMessage
+from camnet.experiments.live import LiveTracker
+from camnet.experiments.live_run import FinalStep
+from camnet.experiments.metrics.events import ENTER, FORWARD, KINDS, EventFinder
+from camnet.scenarios.io.recordings import STATE
+from camnet.scenarios.schema.scenario import Scenario
+from camnet.sim.errors import InputError
+
+NUMBERS_PER_SECOND = 10_000
+"""Tracks are numbered on from the time at which a service starts, so that it reuses no number."""
+COMPLAINT_SECONDS = 10.0
+"""The least time between two complaints of one kind."""
+
+
+class Complaints:
+    """Counts what goes wrong by kind, and tells of each kind at a limited rate."""
+
+    def __init__(self, tell: Callable[[str], None]) -> None:
+        self.counts, self._tell, self._due = Counter[str](), tell, dict[str, float]()
+
+    def add(self, kind: str, detail: str) -> None:
+        self.counts[kind] += 1
+        if time.monotonic() >= self._due.get(kind, -math.inf):
+            self._due[kind] = time.monotonic() + COMPLAINT_SECONDS
+            self._tell(f"{kind} ({self.counts[kind]:,} so far): {detail:.300}")
+
+
+class Service:
+    """Tracks the messages that it is given. A bad one is complained of, and changes nothing."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        window: float,
+        send: Callable[[bytes], None],
+        complaints: Complaints,
+    ) -> None:
+        self.tracker = LiveTracker(scenario, window)
+        self.tracker.on_final_step = self._report
+        self.kept: KeptTables | None = None
+        self._send, self._complaints = send, complaints
+        self._first = int(time.time() * NUMBERS_PER_SECOND)
+        self._finder, self._time = EventFinder(scenario.area, scenario.time.step), -math.inf
+        self._events(np.empty(0, np.int64), np.empty((0, 2)), -math.inf)  # which compiles it now
+        self._faults: set[tuple[int, str]] = set()
+
+    def take(self, text: bytes, sender: str | None = None) -> None:
+        """Take one message. If it came on a camera's topic, it must be that `sender`'s."""
+        if len(text) > MAX_BYTES:
+            self._complaints.add("oversized messages", f"the limit is {MAX_BYTES:,} bytes")
+            return
+        late, kind = self.tracker.late_scans, "malformed messages"
+        try:
+            frame = FrameMessage.read(text)
+            detections, kind = frame.detections(), "refused messages"
+            if sender not in (None, frame.camera):
+                raise InputError(f"it is from {frame.camera!r}, but on the topic of {sender!r}")
+            self.tracker.update(frame.time, frame.camera, detections, frame.pose)
+        except InputError as error:
+            self._complaints.add(kind, str(error).replace("`", ""))
+        if self.tracker.late_scans > late:
+            self._complaints.add(
+                "late messages", "their steps were final; raise --window to wait longer"
+            )
+
+    def close(self) -> None:
+        """Report the remaining steps. The last of them ends all tracks."""
+        steps: list[FinalStep] = []
+        self.tracker.on_final_step = steps.append
+        self.tracker.flush()
+        for step in steps:
+            self._report(step, is_last=step is steps[-1])
+
+    def _report(self, step: FinalStep, is_last: bool = False) -> None:
+        ids, places = step.ids + self._first, step.values[:, :2]
+        events = []
+        if step.time < self._time:  # the cameras' clocks were put back
+            events = self._events(ids[:0], places[:0], math.inf)
+        self._time = step.time
+        events += self._events(ids, places, step.time) + self._health()
+        if is_last:
+            events += self._events(ids[:0], places[:0], math.inf)
+        tracks = [
+            {"target": target, **dict(zip(STATE, state, strict=True))}
+            for target, state in zip(
+                ids.tolist(), step.values[:, :4].round(4).tolist(), strict=True
+            )
+        ]
+        self._send(json.dumps({"time": step.time, "tracks": tracks, "events": events}).encode())
+        if self.kept:
+            self.kept.add(step._replace(ids=ids))
+
+    def _events(self, ids: Any, places: Any, now: float) -> list[dict[str, Any]]:
+        area, events = self.tracker.scenario.area, []
+        found = self._finder.add(np.full(len(ids), now), ids, places, now)
+        for when, kind, place, target in found.tolist():
+            event = {"event": KINDS[kind], "time": when, "target": target}
+            if kind >= ENTER:
+                event["zone"] = area.zones[place].name
+            elif kind >= FORWARD:
+                event["line"] = area.lines[place].name
+            events.append(event)
+        return events
+
+    def _health(self) -> list[dict[str, Any]]:
+        """An event for each fault that has begun or ended since the last step."""
+        cameras, events = self.tracker.scenario.cameras, []
+        lasting = {(f.camera, f.fault): f for f in self.tracker.final_faults() if f.end == math.inf}
+        for key in sorted(lasting.keys() ^ self._faults):
+            event = {"event": "recovered", "time": self._time, "camera": cameras[key[0]].name}
+            if fault := lasting.get(key):
+                event |= {"event": "fault", "time": round(fault.start, 6), "detail": fault.detail}
+            events.append(event | {"fault": key[1]})
+        self._faults = set(lasting)
+        return events
