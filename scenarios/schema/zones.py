@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from camnet.scenarios.schema.values import Amount, Names, Number, Point, Section, Size, Whole, key
 from camnet.sim.errors import blame, suggest
@@ -70,11 +70,12 @@ class CountingLine(Section):
         max_length=100,
     )
 
-    @model_validator(mode="after")
-    def _has_length(self) -> Self:
-        if any(a == b for a, b in pairwise(self.points)):
-            raise ValueError(f"line {self.name!r} has the same point twice in a row")
-        return self
+    @field_validator("points")
+    @classmethod
+    def _differ(cls, points: tuple[Point, ...]) -> tuple[Point, ...]:
+        if any(a == b for a, b in pairwise(points)):
+            raise ValueError("has the same point twice in a row")
+        return points
 
 
 class Route(Section):

@@ -24,7 +24,7 @@ from camnet.scenarios.schema.cameras import Camera, Layout
 from camnet.scenarios.schema.scenario import Scenario
 from camnet.scenarios.schema.shared_keys import SharedKeys
 
-LISTS = ("walls", "obstacles", "zones", "routes")
+LISTS = ("walls", "obstacles", "zones", "lines", "routes")
 LENS = ("lens", "angle", "focal_length", "sensor_width", "image_size")
 """The keys of a camera that its model decides."""
 ID_PREFIX = "\0"
@@ -61,6 +61,7 @@ class DraftSite(BaseModel):
     walls: Annotated[list[JsonValue], "area.walls"]
     obstacles: Annotated[list[dict[str, JsonValue]], "area.obstacles"] = []
     zones: Annotated[list[dict[str, JsonValue]], "area.zones"] = []
+    lines: Annotated[list[dict[str, JsonValue]], "area.lines"] = []
     covered: Annotated[str, "area.covered"] = "floor"
     routes: Annotated[list[dict[str, JsonValue]], "targets.routes"] = []
 

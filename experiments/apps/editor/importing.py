@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from camnet.experiments.apps.editor.draft import DraftCamera, LayoutDraft, keys_of
+from camnet.experiments.apps.editor.draft import LISTS, DraftCamera, LayoutDraft, keys_of
 from camnet.experiments.apps.editor.picture import plan_walls, rings
 from camnet.scenarios.io.plans import plan_layers, read_plan
 from camnet.scenarios.patterns import generate
@@ -73,7 +73,7 @@ def with_plan(
     """Return the draft with this plan and its bounds.
 
     With a number of `cameras` it is a new site: those are spread over its floor, and the old
-    cameras, walls, obstacles, zones, routes and image go.
+    cameras, walls, obstacles, zones, lines, routes and image go.
     """
     with _in_plain_words(file):
         plan = read_plan(file, tuple(layers), unit)
@@ -83,7 +83,7 @@ def with_plan(
         return draft
     if not (isinstance(cameras, int) and 1 <= cameras <= MAX_CAMERAS):
         raise InputError(f"The number of cameras must be a whole number from 1 to {MAX_CAMERAS}.")
-    cleared: dict[str, Any] = {"walls": [], "obstacles": [], "zones": [], "routes": []}
+    cleared: dict[str, Any] = {name: [] for name in LISTS}
     if not scenario.targets.paths:  # until there is a route, only a door lets anyone arrive
         cleared |= {"behaviour": "visitors", "arrivals": draft.arrivals if plan.doors else 0.0}
     draft = draft.replace(**cleared, backdrop=None)

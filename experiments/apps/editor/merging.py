@@ -57,7 +57,7 @@ def _marks(entry: Any) -> Any:
     if not isinstance(entry, dict):
         return entry
     if "name" in entry:
-        return [entry["name"], entry.get("polygon")]
+        return [entry["name"], entry.get("polygon") or entry.get("points")]
     return entry.get("polygon") or entry.get("zones") or [str(item) for item in entry.items()]
 
 

@@ -18,7 +18,7 @@ from camnet.scenarios.schema.cameras import Camera
 from camnet.scenarios.schema.explain import problem_of
 from camnet.scenarios.schema.network import NetworkSection
 from camnet.scenarios.schema.scenario import Scenario, Targets, Time
-from camnet.scenarios.schema.zones import Route, Zone
+from camnet.scenarios.schema.zones import CountingLine, Route, Zone
 from camnet.scenarios.visiting import zones_matching
 from camnet.sim.errors import InputError
 from camnet.sim.world.geometry import simple_polygon
@@ -88,6 +88,14 @@ def _site_problems(draft: LayoutDraft) -> Iterator[Problem]:
                 message = POINTS if isinstance(corners, str) else str(error)
                 yield Problem(f"{kind}.{number}.polygon", message)
             yield from _check(section, entry | {"polygon": ANY_POLYGON}, f"{kind}.{number}.")
+    yield from _name_problems(
+        "line", {n: str(e.get("name", "")) for n, e in enumerate(draft.lines)}
+    )
+    for number, line in enumerate(draft.lines):
+        if isinstance(line.get("points"), str):
+            yield Problem(f"line.{number}.points", POINTS)
+        else:
+            yield from _check(CountingLine, line, f"line.{number}.")
     for number, route in enumerate(draft.routes):
         stops = route.get("zones")
         try:

@@ -1,4 +1,4 @@
-// The left panel: lists of cameras, walls, obstacles, zones and routes, and the fields that edit them.
+// The left panel: lists of cameras, walls, obstacles, zones, lines and routes, and the fields that edit them.
 
 import { $, $$, html } from "./dom.js";
 import {
@@ -7,7 +7,7 @@ import {
 import { chosenFile, fileName } from "./importing.js";
 import { planBounds, view } from "./map.js";
 import { numberOr, pointsOr, sizeOr } from "./numbers.js";
-import { addObstacle, addRoute, addZone, stopRenamer } from "./site.js";
+import { addLine, addObstacle, addRoute, addZone, stopRenamer } from "./site.js";
 import {
   LISTS, act, changed, chosenCamera, chosenItem, chosenKind, chosenWall, edit, hasProblem, isSame, newGesture, store,
 } from "./store.js";
@@ -78,7 +78,7 @@ function showList(list, rows) {
 }
 
 export function showFields() {
-  const { problems, overrides } = store.state, { cameras, walls, obstacles, zones, routes, backdrop, plan } = store.draft;
+  const { problems, overrides } = store.state, { cameras, walls, obstacles, zones, lines, routes, backdrop, plan } = store.draft;
   showList($("#cameras"), cameras.map(({ id, keys, locked }) => ({
     label: keys.name,
     detail: keys.enabled === false ? "off" : isCalibrated(keys) ? "calibrated" : keys.polygon ? "polygon" : locked ? "locked" : `${keys.heading ?? 0}°`,
@@ -95,6 +95,7 @@ export function showFields() {
     ({ ...describe(item, index + 1), chosen: { [kind]: index }, place: `${kind}.${index}` })));
   rows("obstacle", obstacles, ({ height }, number) => ({ label: `Obstacle ${number}`, detail: `${height} m` }));
   rows("zone", zones, ({ name, queue, dwell }) => ({ label: name, detail: queue ? "queue" : dwell ? `${dwell} s` : "" }));
+  rows("line", lines, ({ name }) => ({ label: name, detail: "" }));
   rows("route", routes, ({ zones: stops }) => ({ label: stops.join(" → "), detail: "" }));
 
   const camera = chosenCamera(), wall = chosenWall(), wallProblem = problems[`wall.${store.chosen?.wall}`];
@@ -131,7 +132,8 @@ function revealChosen() {
   $$(".list [aria-pressed=true]").forEach(scrollListTo);
   if (part) form.scrollIntoView({ block: "nearest" });
   else $("#left").scrollTop = 0;
-  if (store.tool === "zone" && store.chosen.zone !== undefined) setTimeout(() => $('[data-item="zone.name"]').select());
+  const name = $(`[data-item="${store.tool}.name"]`);
+  if (name && chosenKind() === store.tool) setTimeout(() => name.select());
 }
 
 /** Shows the fields that suit a camera, and in each blank one the value that then applies. */
@@ -170,7 +172,7 @@ export function describe(place, message) {
   const [kind, number, key] = place.split(".");
   const index = store.draft.cameras.findIndex(({ id }) => id === Number(number));
   const name = store.draft.cameras[index]?.keys.name || `number ${index + 1}`;
-  const title = () => `${kind[0].toUpperCase()}${kind.slice(1)} ${(kind === "zone" && store.draft.zones[number]?.name) || Number(number) + 1}`;
+  const title = () => `${kind[0].toUpperCase()}${kind.slice(1)} ${store.draft[LISTS[kind]][number]?.name || Number(number) + 1}`;
   const parts = kind === "camera" ? [`Camera ${name}`, key] : kind in LISTS ? [title(), key] : [kind, number];
   const subject = parts.filter(Boolean).map((part) => LABELS[part] ?? part).join(", ");
   return subject ? `${subject}: ${message}` : message;
@@ -217,6 +219,10 @@ for (const [kind, add] of Object.entries({ obstacle: addObstacle, zone: addZone 
     add([[x, y], [u, y], [u, v], [x, v]]);
   };
 }
+$("#add-line").onclick = () => {
+  const [x, y] = centre();
+  addLine([[x, y], [x, tidy(y + span() / 10)]]);
+};
 $("#add-route").onclick = () => addRoute([0, -1].map((index) => store.draft.zones.at(index).name));
 $("#add-wall").onclick = () => {
   const [x, y] = centre();

@@ -46,6 +46,7 @@ function actions(times) {
     w: () => chooseTool("wall"),
     o: () => chooseTool("obstacle"),
     z: () => chooseTool("zone"),
+    x: () => chooseTool("line"),
     r: () => chooseTool("route"),
     l: () => chooseTool("link", chosenCamera()?.id),
     f: () => $("#fit").click(),

@@ -21,6 +21,7 @@ const HINTS = {
   wall: "Click each corner, then press Enter. Backspace takes a corner back. End on the first corner to make a building.",
   obstacle: "Drag out a rectangle, or click each corner and press Enter. Then give its height.",
   zone: "Drag out a rectangle, or click each corner and press Enter. Then name it.",
+  line: "Click each point of a line to count people over, then press Enter and name it. Its arrow points forward.",
   route: "Click the zone where visitors enter, each that they go to, and where they leave. Then press Enter.",
   scale: "Click two points of the floor plan whose distance you know.",
 };

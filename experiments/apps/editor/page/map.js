@@ -44,7 +44,7 @@ export function draw() {
   drawnBelow = sources;
   layers.replaceChildren(
     outlines("zone", store.draft.zones, ({ name }) => name),
-    outlines("obstacle", store.draft.obstacles, ({ height }) => `${height} m`), ...walls(), links(), route(), ...penLine(),
+    outlines("obstacle", store.draft.obstacles, ({ height }) => `${height} m`), ...walls(), ...countingLines(), links(), route(), ...penLine(),
     losses(), replay(), ...cameras(), ...handles(), ...ruler());
 }
 
@@ -120,11 +120,29 @@ function walls() {
   });
 }
 
+/** Each has its name, and an arrow across its first stretch that points forward. */
+function countingLines() {
+  return store.draft.lines.flatMap(({ name, points }, index) => {
+    if (!Array.isArray(points) || points.length < 2) return [];
+    const [[ax, ay], [bx, by]] = points, pixel = 1 / view.scale / (Math.hypot(bx - ax, by - ay) || 1);
+    const at = (along, across) => [
+      (ax + bx) / 2 + pixel * (along * (bx - ax) + across * (by - ay)),
+      (ay + by) / 2 + pixel * (along * (by - ay) - across * (bx - ax)),
+    ];
+    const kind = flags({ line: true, chosen: index === store.chosen?.line, bad: hasProblem(`line.${index}`) });
+    return [
+      path(kind, [points, [at(0, 0), at(0, 16)], [at(-4, 10), at(0, 16), at(4, 10)]]),
+      svg("text", { class: "label of-line", transform: `translate(${toScreen(at(0, -14))})` }, String(name)),
+      path("grip", [points], { "data-line": index }),
+    ];
+  });
+}
+
 function penLine() {
   const line = [...pen.points, ...(pen.tip ? [pen.tip] : [])], isOutline = ["zone", "obstacle"].includes(store.tool);
   if (!pen.points.length) return [];
   if (isOutline) return [path(`${store.tool} chosen passive`, [closed(line)]), path("detection passive", line.map((at) => [at, at]))];
-  return [path(store.tool === "route" ? "route passive" : "wall chosen passive", [line])];
+  return [path({ route: "route passive", line: "line chosen passive" }[store.tool] ?? "wall chosen passive", [line])];
 }
 
 /** The chosen route, as arrows from each zone that a stop may be to each that the next may be. */

@@ -7,7 +7,7 @@ import {
 import { pickEnd, toggleLink } from "./links.js";
 import { draw, map, pen, planBounds, positionOf, toGround, view } from "./map.js";
 import { numberOr } from "./numbers.js";
-import { addObstacle, addRoute, addZone } from "./site.js";
+import { addLine, addObstacle, addRoute, addZone } from "./site.js";
 import { changed, chosenCamera, chosenLine, edit, isSame, newGesture, store } from "./store.js";
 
 const SNAP_PIXELS = 8, CLICK_PIXELS = 3, SMALLEST_RECTANGLE = 6;
@@ -62,7 +62,7 @@ const RESHAPES = {
 };
 
 function beginDrag(event) {
-  const { grip, cameraId, ...shape } = event.target.closest("[data-grip],[data-camera-id],[data-wall],[data-obstacle],[data-zone]")?.dataset ?? {};
+  const { grip, cameraId, ...shape } = event.target.closest("[data-grip],[data-camera-id],[data-wall],[data-obstacle],[data-zone],[data-line]")?.dataset ?? {};
   const [kind, number] = cameraId ? ["camera", cameraId] : Object.entries(shape)[0] ?? [];
   const pressed = kind ? { [kind]: Number(number) } : null;
   const gesture = newGesture(), start = groundAt(event);
@@ -174,6 +174,7 @@ export function finishLine() {
   const corners = isSame(points[0], points.at(-1)) ? points.slice(0, -1) : points;
   [pen.points, pen.stops] = [[], []];
   if (tool in OUTLINES && corners.length > 2) OUTLINES[tool](corners);
+  else if (tool === "line" && points.length > 1) addLine(points);
   else if (tool === "route" && stops.length > 1) addRoute(stops);
   changed(wall < 0 ? {} : { chosen: { wall } });
 }

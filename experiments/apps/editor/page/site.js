@@ -1,6 +1,6 @@
-// Making and removing obstacles, zones and routes, and keeping routes in step with their zones.
+// Making and removing obstacles, zones, lines and routes, and keeping routes in step with their zones.
 
-import { chosenItem, edit, store } from "./store.js";
+import { chosenItem, edit, LISTS, store } from "./store.js";
 
 const SHELF_HEIGHT = 1.8;
 
@@ -10,12 +10,16 @@ export function addObstacle(polygon) {
   edit(({ obstacles }) => obstacles.push({ polygon, height }));
 }
 
-export function addZone(polygon) {
-  let number = store.draft.zones.length + 1;
-  while (store.draft.zones.some(({ name }) => name === `zone ${number}`)) number += 1;
-  store.chosen = { zone: store.draft.zones.length };
-  edit(({ zones }) => zones.push({ name: `zone ${number}`, polygon }));
+function addNamed(kind, shape) {
+  const items = store.draft[LISTS[kind]];
+  let number = items.length + 1;
+  while (items.some(({ name }) => name === `${kind} ${number}`)) number += 1;
+  store.chosen = { [kind]: items.length };
+  edit((draft) => draft[LISTS[kind]].push({ name: `${kind} ${number}`, ...shape }));
 }
+
+export const addZone = (polygon) => addNamed("zone", { polygon });
+export const addLine = (points) => addNamed("line", { points });
 
 /** Those who take a route leave at its end, so the first route also lets others arrive. */
 export function addRoute(zones) {

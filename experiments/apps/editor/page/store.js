@@ -1,7 +1,7 @@
 // The page's state, and its requests to the server, which keeps the draft and its history.
 
 const RETRY_MS = 500;
-export const LISTS = { wall: "walls", obstacle: "obstacles", zone: "zones", route: "routes" };
+export const LISTS = { wall: "walls", obstacle: "obstacles", zone: "zones", line: "lines", route: "routes" };
 
 export const store = {
   state: null, // the server's last answer
@@ -113,8 +113,8 @@ export const isIdle = () => unanswered === 0;
 export const chosenCamera = () => store.draft.cameras.find(({ id }) => id === store.chosen?.camera);
 export const chosenKind = () => Object.keys(store.chosen ?? {})[0];
 export const chosenItem = () => store.draft[LISTS[chosenKind()]]?.[store.chosen[chosenKind()]];
-/** The corners of the chosen wall, obstacle or zone, unless they are text that is being typed. */
-export const chosenLine = () => [chosenItem(), chosenItem()?.polygon].find(Array.isArray);
+/** The corners of the chosen wall, obstacle, zone or line, unless they are text that is being typed. */
+export const chosenLine = () => [chosenItem(), chosenItem()?.polygon, chosenItem()?.points].find(Array.isArray);
 export const chosenWall = () => store.draft.walls[store.chosen?.wall];
 export const isSame = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 export const hasProblem = (place) =>

@@ -48,7 +48,7 @@ const free = () => $$("#free input:checked:enabled").map(({ value }) => value);
 function showChoices() {
   $('#free [value="model"]').disabled = !store.state.models.length;
   $("#heights").hidden = !store.draft.heights || !(free().includes("height") || "heights" in store.state.problems);
-  $("#goal").disabled = $("#objective").value === "error";
+  $("#goal").disabled = $("#objective").value.endsWith("error");
 }
 
 function showLosses(losses) {

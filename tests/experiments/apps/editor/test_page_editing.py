@@ -305,3 +305,24 @@ def test_a_model_and_its_price_follow_the_lens_however_that_is_changed(edit):
     type_in(page, 1, "Opening", "30")
     schedule = camnet.rate(save(page), 0).cameras.astype(object).fillna("")
     assert schedule[["model", "price"]].to_numpy().tolist() == [["", ""], ["bullet", 180]]
+
+
+def test_a_counting_line_is_drawn_named_moved_and_saved(edit):
+    page = edit(SMALL)
+    page.locator('[data-tool="line"]').click()
+    for point in (4, 2), (4, 6):
+        page.mouse.click(*at(page, *point))
+    page.keyboard.press("Enter")
+    expect(page.locator('[data-item="line.name"]')).to_be_focused()
+    page.keyboard.type("<b>door")
+    expect(page.locator("#map text.of-line")).to_have_text("<b>door")
+    page.locator('[data-tool="select"]').click()
+    page.mouse.move(*at(page, 4, 3))
+    page.mouse.down()
+    page.mouse.move(*at(page, 6, 3), steps=3)
+    page.mouse.up()
+    settle(page)
+    (line,) = save(page).area.lines
+    assert (line.name, line.points) == ("<b>door", ((6, 2), (6, 6)))
+    page.locator("#line textarea").fill("1, 1\n1, 1")
+    expect(page.locator('[data-of="line.points"]')).to_contain_text("same point twice")
