@@ -40,7 +40,9 @@ class LiveReader:
 
         It also returns whether `points` had no rows. A frame that is refused changes nothing.
         """
-        site, table = self._deployment, interpreted(_raw_table(points), self._source)
+        site, table = self._deployment, points
+        if not isinstance(points, Table):  # whose columns have camnet's own names and units
+            table = interpreted(_raw_table(points), self._source)
         is_empty = np.isnan(table.column("x")) & np.isnan(table.column("left"))
         if len(is_empty) > 1:  # alone, an empty row is a frame with nobody in it
             table.refuse(is_empty, "is empty; it must be finite numbers")

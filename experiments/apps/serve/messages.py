@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from camnet.experiments.results.run import Result, shifted
 from camnet.scenarios.io.columns import BOX, feature_names, features_among
 from camnet.scenarios.io.forms import POSE
+from camnet.scenarios.io.live_input import NAME
+from camnet.scenarios.io.tables import Table
 from camnet.sim.cameras.timing import IN_STEP_TIMING
 from camnet.sim.errors import InputError
 
 MAX_BYTES = 1_000_000
 COVARIANCE = ["var_x", "cov_xy", "var_y"]
+Number = Annotated[float, Field(ge=-1e9, le=1e9)]
 
 
 class FrameMessage(BaseModel):
@@ -25,10 +28,10 @@ class FrameMessage(BaseModel):
 
     time: float = Field(strict=True)
     camera: str
-    boxes: list[Annotated[list[float], Field(min_length=4, max_length=5)]] | None = None
-    points: list[Annotated[list[float], Field(min_length=2, max_length=3)]] | None = None
-    covariances: list[Annotated[list[float], Field(min_length=3, max_length=3)]] = []
-    features: list[list[float]] = []
+    boxes: list[Annotated[list[Number], Field(min_length=4, max_length=5)]] | None = None
+    points: list[Annotated[list[Number], Field(min_length=2, max_length=3)]] | None = None
+    covariances: list[Annotated[list[Number], Field(min_length=3, max_length=3)]] = []
+    features: list[Annotated[list[Number], Field(max_length=4096)]] = []
     pose: dict[str, float] | None = None
 
     @classmethod
@@ -40,21 +43,22 @@ class FrameMessage(BaseModel):
             where = ".".join(map(str, first["loc"])) or "the message"
             raise InputError(f"{where}: {first['msg']}") from None
 
-    def detections(self) -> pd.DataFrame | list[Any]:
+    def detections(self) -> Table:
         """Its detections, as `LiveTracker.update` takes them."""
         if (self.boxes is None and self.points is None) or (self.boxes and self.points):
             raise InputError("a message needs either boxes or points, which may be an empty list")
         if not (rows := self.boxes or self.points):
-            return []
-        names, parts = [*(BOX if self.boxes else "xy"), "score"][: len(rows[0])], [rows]
+            return Table(NAME, np.arange(0), numbers={"x": np.empty(0), "y": np.empty(0)})
+        names, parts = [*(BOX if self.boxes else "xy"), "conf"][: len(rows[0])], [rows]
         if self.covariances:
             names, parts = names + COVARIANCE, [*parts, self.covariances]
         if self.features:
             names, parts = names + feature_names(len(self.features[0])), [*parts, self.features]
         try:
-            return pd.DataFrame(np.hstack(parts), columns=names)
+            columns = dict(zip(names, np.hstack(parts).T, strict=True))
         except ValueError:
             raise InputError("its detections must each have the same numbers") from None
+        return Table(NAME, np.arange(len(rows)), "row", columns)
 
 
 def messages_of(result: Result) -> Iterator[tuple[float, str, bytes]]:

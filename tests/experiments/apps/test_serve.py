@@ -101,6 +101,9 @@ BAD = {
     b'{"time": 99, "camera": "c0", "points": [[1]]}': "malformed",
     b'{"time": 99, "camera": "c0", "points": [[1, 2], [1, 2, 3]]}': "malformed",
     b'{"time": 99, "camera": "nobody", "points": []}': "refused",
+    b'{"time": 99, "camera": "c0", "points": [[1e300, 2]]}': "malformed",
+    b'{"time": 99, "camera": "c0", "points": [[1, 2]], "covariances": [[1, 5, 1]]}': "refused",
+    b'{"time": 99, "camera": "c0", "boxes": [[1, 2, -3, 4]]}': "refused",
     b'{"time": 1e10, "camera": "c0", "points": []}': "refused",
     b" " * (MAX_BYTES + 1): "oversized",
 }

@@ -132,7 +132,7 @@ function countingLines() {
     const kind = flags({ line: true, chosen: index === store.chosen?.line, bad: hasProblem(`line.${index}`) });
     return [
       path(kind, [points, [at(0, 0), at(0, 16)], [at(-4, 10), at(0, 16), at(4, 10)]]),
-      svg("text", { class: "label of-line", transform: `translate(${toScreen(at(0, -14))})` }, String(name)),
+      svg("text", { class: "label of-line", transform: `translate(${toScreen(points[0])})`, dy: by > ay ? 14 : -14 }, String(name)),
       path("grip", [points], { "data-line": index }),
     ];
   });
