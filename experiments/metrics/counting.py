@@ -22,8 +22,8 @@ from camnet.scenarios.schema.scenario import Scenario
 from camnet.sim.arrays import Floats, Ints
 from camnet.sim.types import Tracks
 
-HEAT_CELL, HEAT_CELLS = 1.0, 100
-"""A heat map's cells are so many metres wide, or wider so that there are at most so many across."""
+HEAT_CELL, HEAT_CELLS = 1.0, (20, 100)
+"""A heat map's cells are so many metres wide, unless that gives too few or too many across."""
 
 
 class Counts(NamedTuple):
@@ -36,6 +36,13 @@ class Counts(NamedTuple):
     visitors: int
     heat: Floats
     """(columns, rows): the seconds that people spent in each cell."""
+    period: float
+
+    def stays(self) -> Events:
+        """The `visits`, each lasting until the step after its last position in the zone."""
+        stays = self.visits.copy()
+        stays["time"][1] = (stays["time"][1] + self.period).round(6)
+        return stays
 
     def flows(self) -> Counter[tuple[int, int]]:
         """For each pair of zones, how often someone's next visit after one was to the other."""
@@ -55,7 +62,8 @@ class Counts(NamedTuple):
 
 def heat_cell(area: Area) -> float:
     x0, y0, x1, y1 = area.bounds
-    return max(HEAT_CELL, max(x1 - x0, y1 - y0) / HEAT_CELLS)
+    side, (fewest, most) = max(x1 - x0, y1 - y0), HEAT_CELLS
+    return min(max(HEAT_CELL, side / most), side / fewest)
 
 
 def occupancy(plus: Events, minus: Events) -> tuple[Events, Ints]:
@@ -102,7 +110,7 @@ class Tally:
         )
         visits = visits[:, visits[0]["time"].argsort(kind="stable")]
         visitors = len(np.unique(of[START]["target"]))
-        return Counts(np.column_stack(crossings), visits, visitors, self._heat)
+        return Counts(np.column_stack(crossings), visits, visitors, self._heat, self._period)
 
 
 class RunCounter:
@@ -167,13 +175,15 @@ def errors_of(found: Counts, true: Counts, zones: int) -> dict[str, float]:
         errors["n_crossings"] = crossings
     if zones:
         (visits, dwell), (true_visits, true_dwell) = found.by_zone(zones), true.by_zone(zones)
-        events, surplus = occupancy(*np.hstack([found.visits, true.visits[::-1]]))
+        events, surplus = occupancy(*np.hstack([found.stays(), true.stays()[::-1]]))
         flows, true_flows, seconds = found.flows(), true.flows(), float(true_visits @ true_dwell)
         flows.subtract(true_flows)
         errors |= {
             "visit_error": share(visits - true_visits, true_visits.sum()),
             "dwell_error": share(true_visits * (dwell - true_dwell), seconds),
-            "occupancy_error": share(surplus[:-1] * np.diff(events["time"]), seconds),
+            "occupancy_error": share(
+                surplus[:-1] * np.diff(events["time"]), seconds + true.period * true_visits.sum()
+            ),
             "flow_error": share(np.array([*flows.values()]), true_flows.total()),
             "n_visits": int(true_visits.sum()),
         }

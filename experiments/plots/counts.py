@@ -53,7 +53,9 @@ def _draw_heat(axes: Axes, result: Result) -> None:
             "", (a + b) / 2, right, textcoords="offset points", arrowprops=arrow, zorder=6
         )
         axes.text(
-            *line.points[-1], f" {literal(line.name)}: {forward:,}, {backward:,} back", **NAME
+            *line.points[-1],
+            f" {literal(line.name)}: {forward:,} forward, {backward:,} back",
+            **NAME,
         )
     axes.set_title("Where people were")
 

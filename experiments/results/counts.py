@@ -35,8 +35,9 @@ def count_tables(
         who, (visits, dwell) = labels(entries["target"]), counts.by_zone(len(zones))
         tables["visits"] = zones[entries["place"]], who, entries["time"], exits["time"]
         tables["zones"] = zones, visits, np.where(visits, dwell.round(6), np.nan)
-        events, people = occupancy(entries, exits)
-        order = events["time"].argsort(kind="stable")
+        events, people = occupancy(*counts.stays())
+        is_last = events[["time", "place"]] != np.roll(events[["time", "place"]], -1)
+        order = np.flatnonzero(is_last)[events["time"][is_last].argsort(kind="stable")]
         tables["occupancy"] = events["time"][order], zones[events["place"][order]], people[order]
         flows = np.array([(*pair, n) for pair, n in counts.flows().most_common()], int).reshape(
             -1, 3

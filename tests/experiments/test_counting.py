@@ -70,16 +70,16 @@ def test_visits_occupancy_flows_and_heat():
     visits = [["007", 0, 0, 1.25], ["007", 1, 0, 0.5], ["east", 0, 1.75, 2.25]]
     assert counts.visitors == 2 and tables["visits"].to_numpy().tolist() == visits
     assert tables["zones"].to_numpy().tolist() == [["007", 2, 0.875], ["east", 1, 0.5]]
-    assert tables["occupancy"].query("zone == '007'").people.tolist() == [1, 2, 1, 0]
+    assert tables["occupancy"].query("zone == '007'").people.tolist() == [2, 1, 0]
     assert tables["flows"].to_numpy().tolist() == [["007", "east", 1]]
     assert tables["heat"].seconds.sum() == 14 / 4
-    assert tables["heat"].query("x == 1.5 and y == 5.5").seconds.item() == 0.75
+    assert tables["heat"].query("x == 1.25 and y == 5.25").seconds.item() == 0.75
 
 
 def test_the_errors_of_a_track_that_breaks_at_the_line():
     true = counted([1, 2, 3, 3.5, 4.5, 5.5, 7, 8, 9])
     found = counted([1, 2, 3], [*[math.nan] * 5, 5.5, 7, 8, 9])
-    expected = {"count": 1, "visitor": 1, "visit": 0, "dwell": 0.2, "occupancy": 0.2, "flow": 1}
+    expected = {"count": 1, "visitor": 1, "visit": 0, "dwell": 0.2, "occupancy": 1 / 7, "flow": 1}
     errors = errors_of(found, true, 2)
     assert {name: errors[f"{name}_error"] for name in expected} == pytest.approx(expected)
     assert errors["heat_error"] == pytest.approx(2 / 9)
