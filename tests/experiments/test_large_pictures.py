@@ -55,7 +55,7 @@ def test_a_run_in_parts_is_drawn_from_a_few_steps(cli, monkeypatch):
     camnet.stream(grid(2, SCENARIO), out="r")
     assert read_moment(Path("r"), 0.5).truth["time"].max() == 0.75
     assert read_moment(Path("r"), None).tracks["time"].min() == 1.5
-    assert "error_time.png, map.png" in cli("plot", "r")
+    assert "error_time.png, heat.png, map.png" in cli("plot", "r")
     assert "from 0 to 3.75" in cli("plot", "r", "--time", "9", status=2)
 
 
