@@ -1,7 +1,7 @@
 """Find the people in a video or a stream, and print the messages that `camnet serve` takes.
 
     pip install '.[video]' torch torchvision transformers timm
-    python examples/send_boxes.py c0.mp4 c0 | camnet serve site.toml
+    python examples/send_boxes.py c0.mp4 c0 | camnet serve one-camera.toml
     python examples/send_boxes.py rtsp://... c0 | mosquitto_pub -l -q 1 -t camnet/site/detections/c0
 
 A file's frames are stamped with its own times. A stream's are stamped with this computer's clock,
@@ -37,7 +37,7 @@ def stream_frames(video: av.container.InputContainer, period: float) -> Frames:
     latest: deque[tuple[float, av.VideoFrame]] = deque(maxlen=1)
     stamped = ((time.time(), frame) for frame in video.decode(video=0))
     (reader := threading.Thread(target=latest.extend, args=[stamped], daemon=True)).start()
-    while reader.is_alive():
+    while reader.is_alive() or latest:
         due = time.monotonic() + period
         if latest:
             yield latest.pop()

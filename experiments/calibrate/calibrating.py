@@ -58,6 +58,8 @@ def calibrate(
     stated, done = load(scenario), itertools.count(1)
     with blame(stated.source):
         refuse_over(len(stated.cameras), MOST_CAMERAS, "cameras", "calibrate a part at a time")
+        if any(camera.path for camera in stated.cameras):
+            raise InputError("a camera with a path moves, but calibration needs fixed cameras")
     source = UserTable(detections, "detections", columns, camera, classes)
     lenses = [stated_lens(each, stated) for each in stated.cameras]
     seen = read_sightings(stated, lenses, source, frame_rate)

@@ -260,3 +260,9 @@ def test_an_area_that_no_camera_sees_gives_way_to_where_people_walked(room):
     )
     assert "where people walked" in found.summary["remarks"][-1]
     assert max(map(abs, found.scenario.area.bounds)) < 10
+
+
+def test_a_camera_that_moves_is_not_calibrated():
+    site = camnet.load("plaza", {"cameras.c0.path": [[0, 0, 0], [9, 5, 0]]})
+    with pytest.raises(camnet.InputError, match="needs fixed cameras"):
+        camnet.calibrate(site, "boxes.csv")

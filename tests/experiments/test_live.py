@@ -196,3 +196,12 @@ def test_a_plugin_that_keeps_its_messages_works_live(frames):
 def test_the_documented_example_runs():
     exec(example_with("LiveTracker"), found := {})
     assert len(found["live"].tracks()) == 1
+
+
+def test_a_turning_cameras_boxes_are_refused_if_they_would_be_tracked_as_points():
+    optics = {"name": "a", "position": [0, 5], "heading": 0, "angle": 60, "height": 3, "tilt": 25}
+    flat = {"name": "b", "polygon": [[0, 0], [9, 0], [9, 9]]}
+    live = camnet.LiveTracker({"area": {"bounds": [0, 0, 10, 10]}, "cameras": [optics, flat]})
+    box = {"left": [900], "top": [300], "width": [100], "height": [300]}
+    with pytest.raises(camnet.InputError, match="need full calibrations"):
+        live.update(0, "a", box, pose={"heading": 20})

@@ -26,7 +26,7 @@ class FrameMessage(BaseModel):
 
     model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
 
-    time: float = Field(strict=True)
+    time: float
     camera: str
     boxes: list[Annotated[list[Number], Field(min_length=4, max_length=5)]] | None = None
     points: list[Annotated[list[Number], Field(min_length=2, max_length=3)]] | None = None
