@@ -160,11 +160,8 @@ class FrameSearch:
         Every camera's scan has an empty row, since the others cover for one that is left out.
         """
         reporting = self.deployment.reporting(self._scenario.detector.min_views)
-        rows, up, has_pictures = (
-            [],
-            [*self.source.timelines],
-            not isinstance(self.source, MaskFolder),
-        )
+        rows, up = [], [*self.source.timelines]
+        has_pictures = not isinstance(self.source, MaskFolder)
         for frame, shots, findings in self:
             people, working = findings.people, np.array([each.mask is not None for each in shots])
             cameras = np.append(reporting.reporters(people[:, :2], working), up)

@@ -107,10 +107,8 @@ class LiveTracker:
         moves = self._moves or pose is not None
         frame = Frame(time, index, *self._reader.read(points, index, moves), pose)
         self._suit(frame.detections, index)
-        if moves and frame.detections.box is not None and not self._config.lenses:
-            raise InputError(
-                f"{self.scenario.source}: boxes of cameras that move need full calibrations"
-            )
+        if moves:
+            self._config.check_may_move(frame.detections)
         self._moves = moves
         if self._run:
             self._run.use_scores(self._reader.has_scores)

@@ -179,8 +179,7 @@ def _tracked_with_poses(
     tables = replace(tables[0], cameras_move=True), *tables[1:]
     config, deployment, recording = read_job(scenario, tables, frame_rate)
     refuse_acting(config, (clock := recording.clock).steps)
-    if recording.scans.detections.box is not None and not config.lenses:
-        raise InputError(f"{scenario.source}: boxes of cameras that move need full calibrations")
+    config.check_may_move(recording.scans.detections)
     log = NO_POSES if poses is None else read_poses(poses, scenario, deployment, clock, frame_rate)
     return _tracked(config, deployment, recording, False, progress, recorded(log, Paths(scenario)))
 

@@ -27,7 +27,7 @@ from camnet.sim.models.motion import MotionModel
 from camnet.sim.models.sensor import SensorModel
 from camnet.sim.network.topology import Network
 from camnet.sim.protocols import Params, Tracker, TrackerContext
-from camnet.sim.types import Scans, Tracks
+from camnet.sim.types import Detections, Scans, Tracks
 from camnet.sim.world.geometry import FieldsOfView, ground_only, pack, view_areas
 from camnet.trackers import registry
 from camnet.trackers.control import policies
@@ -103,6 +103,13 @@ class TrackingConfig:
         if is_fused or not (may_fail if keys.watch is None else keys.watch):
             return None
         return Monitor(self.context, self.lenses, keys.drop)
+
+    def check_may_move(self, detections: Detections) -> None:
+        """Refuse a moving camera's boxes if they are tracked as points, by its installed pose."""
+        if detections.box is not None and not self.lenses:
+            raise InputError(
+                f"{self.scenario.source}: boxes of cameras that move need full calibrations"
+            )
 
     def prepared(self, scans: Scans) -> tuple[Scans, Scans]:
         """The scans without the boxes that are out of view, and those as the tracker gets them.

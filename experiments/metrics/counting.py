@@ -85,15 +85,14 @@ class Tally:
         )
         self._heat = np.zeros(np.ceil(size / heat_cell(area) - 1e-9).astype(int).clip(1))
 
-    def add(self, times: Floats, ids: Ints, places: Floats, now: float) -> Events:
-        """Take more rows, and return the events that are sure by `now`."""
+    def add(self, times: Floats, ids: Ints, places: Floats, now: float) -> None:
+        """Take the rows up to `now`."""
         inside = places[within(places, self._area.bounds)] - self._corner
         cells = (
             (inside // heat_cell(self._area)).astype(int).clip(0, np.subtract(self._heat.shape, 1))
         )
         np.add.at(self._heat, tuple(cells.T), self._period)
         self._events.append(self._finder.add(times, ids, places, now))
-        return self._events[-1]
 
     def finish(self) -> Counts:
         self.add(np.empty(0), np.empty(0, np.int64), np.empty((0, 2)), math.inf)
@@ -130,31 +129,29 @@ class RunCounter:
         def add(tally: Tally, rows: Positions) -> None:
             tally.add(clock.times(rows.frames), rows.names, rows.points, clock.start + clock.span)
 
-        add(
-            self._tracks,
-            found := Positions(answer.steps(), answer.values[:, :2], answer.keys[:, 1]),
-        )
-        if (truth := recording.truth) is None:
+        found = Positions(answer.steps(), answer.values[:, :2], answer.keys[:, 1])
+        add(self._tracks, found)
+        area, truth = self._scenario.area, recording.truth
+        if truth is None or not (area.lines or area.zones):
             return
         if labelled is None:
             labelled = np.ones(clock.steps, bool)
         if not self._compared:
-            gaps, area = np.diff(np.flatnonzero(labelled)), self._scenario.area
+            gaps = np.diff(np.flatnonzero(labelled))
             period = clock.step * (float(np.median(gaps)) if len(gaps) else 1)
             self._compared = Tally(area, period), Tally(area, period)
-        (steps, targets), order = truth.labels(), truth.labels()[0].argsort(kind="stable")
-        real = Positions(steps, truth.states[:, :2], targets).only(order)
+        steps, targets = truth.labels()
+        real = Positions(steps, truth.states[:, :2], targets).only(steps.argsort(kind="stable"))
         for tally, rows in zip(self._compared, (found, real), strict=True):
             kept = np.isin(rows.frames, np.flatnonzero(labelled)) & ~np.isnan(rows.points[:, 0])
             add(tally, rows.only(kept & within(rows.points, region)))
 
     def finish(self) -> tuple[Counts, dict[str, float]]:
         """The tracks' counts, and their errors if there is a truth, and something to count."""
-        area, errors = self._scenario.area, {}
-        if self._compared and (area.lines or area.zones):
-            errors = errors_of(
-                self._compared[0].finish(), self._compared[1].finish(), len(area.zones)
-            )
+        errors = {}
+        if self._compared:
+            found, true = (tally.finish() for tally in self._compared)
+            errors = errors_of(found, true, len(self._scenario.area.zones))
         return self._tracks.finish(), errors
 
 

@@ -10,14 +10,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from camnet.experiments.results.run import Result, shifted
 from camnet.scenarios.io.columns import BOX, feature_names, features_among
-from camnet.scenarios.io.forms import POSE
+from camnet.scenarios.io.forms import COVARIANCE, POSE
 from camnet.scenarios.io.live_input import NAME
 from camnet.scenarios.io.tables import Table
 from camnet.sim.cameras.timing import IN_STEP_TIMING
 from camnet.sim.errors import InputError
 
 MAX_BYTES = 1_000_000
-COVARIANCE = ["var_x", "cov_xy", "var_y"]
 Number = Annotated[float, Field(ge=-1e9, le=1e9)]
 
 
