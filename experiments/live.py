@@ -34,13 +34,20 @@ LONGEST_WINDOW = 10_000
 """Steps. A copy of the tracker is kept for each."""
 LONGEST_SILENCE = 30 * 86_400
 """Seconds. A scan that is further ahead has a wrong timestamp, and would make all others late."""
-NUMBERS_KEPT = 100_000
+NUMBERS_KEPT, RECENT_FRAMES = 100_000, 32
+
+
+def checked_window(window: Any, scenario: Scenario) -> float:
+    longest = LONGEST_WINDOW * scenario.time.step
+    if not (isinstance(window, NUMBERS) and 0 <= window <= longest):
+        raise InputError(f"`window` must be from 0 to {longest:g} s, not {window!r}")
+    return float(window)
 
 
 class LiveTracker:
     """Tracks a live feed. Give it each camera's frames as they come, and ask for the tracks.
 
-    Scans may arrive out of order between cameras, by up to `window` seconds. Steps older than that
+    Scans may arrive out of order, by up to `window` seconds. Steps older than that
     are final. A scan for them is not used, and is counted in `late_scans`. `classes` says which
     of a detector's classes to track, in place of people.
     """
@@ -49,12 +56,7 @@ class LiveTracker:
         self, scenario: ScenarioLike, window: float = 1.0, classes: Classes | None = None
     ) -> None:
         self.scenario = with_births(load(scenario))
-        step = self.scenario.time.step
-        if not (isinstance(window, NUMBERS) and 0 <= window <= LONGEST_WINDOW * step):
-            raise InputError(
-                f"`window` must be from 0 to {LONGEST_WINDOW * step:g} s, not {window!r}"
-            )
-        self.window, self.late_scans = float(window), 0
+        self.window, self.late_scans = checked_window(window, self.scenario), 0
         deployment = self._deployment = Deployment(self.scenario)
         self._has_detections, self._moves = False, self.scenario.cameras_move
         self._config = tracking_config(self.scenario, deployment)
@@ -205,7 +207,7 @@ class LiveTracker:
 
     def _accept(self, frame: Frame) -> None:
         sender = self._senders[frame.camera]
-        sender.recent.append(frame.time)
+        sender.recent = sorted([*sender.recent, frame.time])[-RECENT_FRAMES:]
         sender.verdicts.clear()
         sender.may_skip &= not frame.is_blank
         sender.sends_blanks |= frame.is_blank
@@ -246,11 +248,12 @@ class LiveTracker:
         recent: Sequence[float] = self._senders[index].recent
         if self._is_jump(time, index):
             recent = [frame.time for frame in self._doubted[-1:] if frame.camera == index]
-        if recent and time <= recent[-1]:
+        is_forgotten = len(recent) == RECENT_FRAMES and time < recent[0]
+        if time in recent or is_forgotten or (recent and time < recent[-1] - self.window):
             raise InputError(
                 f"camera {name!r}: time {stamp} is not after its last frame, at "
                 f"{recent[-1] + offset}; "
-                "a camera's times must not go backwards, and each frame is given once"
+                "each frame is given once, and times go backwards by at most the window"
             )
         if self._run and time > (latest := self._arrivals.latest) + LONGEST_SILENCE:
             raise InputError(f"camera {name!r}: time {stamp} is over 30 days after {latest}")

@@ -1,7 +1,7 @@
 """The run behind a live feed: its frames by step, of which the latest steps may be played again."""
 
 import math
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,19 +10,18 @@ import numpy as np
 
 from camnet.experiments.loop import Loop
 from camnet.experiments.metrics.fusion import best_estimates
-from camnet.experiments.sources import Feed, TimedFrame
+from camnet.experiments.sources import Feed
 from camnet.scenarios.io.scans import frame_period, on_steps
 from camnet.scenarios.motors import Paths
 from camnet.scenarios.tracking import TrackingConfig
 from camnet.sim.arrays import Floats, Ints
 from camnet.sim.cameras.timing import Timing
-from camnet.sim.types import Clock, Detections, Tracks
+from camnet.sim.types import Clock, Detections, TimedFrame, Tracks
 from camnet.trackers.health.faults import Fault
 
 NOBODY = Detections(np.empty((0, 2)))
 AT_ONCE = 100_000
 """The most steps of a silence that are taken together."""
-RECENT_FRAMES = 32
 
 
 class Frame(NamedTuple):
@@ -56,7 +55,7 @@ class Sender:
     """Whether it has sent such a frame."""
     pose: Floats | None = None
     """The latest values that it has given, and NaN for the others."""
-    recent: deque[float] = field(default_factory=lambda: deque(maxlen=RECENT_FRAMES))
+    recent: list[float] = field(default_factory=list)
     """The times of its latest frames."""
     verdicts: dict[Clock, bool] = field(default_factory=dict)
     """What `is_in_step` has found since the last of them."""

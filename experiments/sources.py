@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,11 +14,10 @@ from camnet.scenarios.sensors import TrueSensors
 from camnet.scenarios.sizing import refuse_large_recording
 from camnet.scenarios.tracking import TrackingConfig
 from camnet.scenarios.world import World, detector_of
-from camnet.sim.arrays import Ints, offsets_of
 from camnet.sim.cameras.capture import Draws
 from camnet.sim.engine import Progress
 from camnet.sim.errors import blame
-from camnet.sim.types import CLUTTER, Clock, Detections, Scans, frame_intervals, joined
+from camnet.sim.types import CLUTTER, Clock, Scans, TimedFrame, scans_of
 from camnet.sim.world.targets import NO_STARTS, GroundTruth, draw_starts
 from camnet.trackers.detectors.base import MaskDetector
 
@@ -114,14 +112,6 @@ class Playback:
         )
 
 
-class TimedFrame(NamedTuple):
-    """One camera's frame, at a time since the run's first step."""
-
-    time: float
-    camera: int
-    detections: Detections
-
-
 class Feed:
     """A live source with no end. Before each step, it is given that step's `frames`."""
 
@@ -132,17 +122,8 @@ class Feed:
         self.frames: list[TimedFrame] = []
 
     def scans(self, steps: range, config: TrackingConfig) -> Scans:
-        frames, self.frames = sorted(self.frames, key=lambda frame: frame[:2]), []
-        times, parts = np.array([each.time for each in frames]), [f.detections for f in frames]
-        cameras: Ints = np.array([each.camera for each in frames], np.int64)
-        if any(len(part.cov) for part in parts):  # the others then take their camera's noise
-            for index, noise in enumerate(config.context.sensor.noise_rows[cameras]):
-                if not len((part := parts[index]).cov):
-                    parts[index] = part._replace(cov=np.tile(noise, (len(part.position), 1)))
-        intervals = frame_intervals(times, cameras, self.clock.step, self._last_times)
-        np.fmax.at(self._last_times, cameras, times)
-        offsets = offsets_of([len(part.position) for part in parts])
-        self._latest = Scans(times, cameras, intervals, offsets, joined(parts))
+        frames, self.frames, noise = self.frames, [], config.context.sensor.noise_rows
+        self._latest = scans_of(frames, noise, self.clock.step, self._last_times)
         return self._latest
 
     def scene(self, steps: range, config: TrackingConfig) -> Recording:

@@ -185,3 +185,25 @@ class DistributedTracker(Tracker):
         their steps, and no track starts or ends in between. Step i's scans end before `stops[i]`.
         """
         return None
+
+
+class LoneNode(DistributedTracker):
+    """One camera's node in a process of its own, so that its messages must really be sent.
+
+    It is the only node that is `up`. It sends in every round, even if it has nothing to say.
+    """
+
+    first_step = 0
+    """The number of the run's first step on the clock that all the nodes share."""
+
+    @abstractmethod
+    def message(self) -> Any:
+        """What it broadcasts in this round, after `send`, in a form that `encode` takes."""
+
+    @abstractmethod
+    def take(self, sender: int, message: Any) -> None:
+        """Take a neighbour's message, before `receive`. An InputError must change nothing."""
+
+    def told_tracks(self) -> TrackTable | None:
+        """Where nodes divide the tracks, those of the step before that neighbours have told of."""
+        return None

@@ -153,6 +153,29 @@ def joined(parts: Sequence[Detections]) -> Detections:
     return Detections(*columns)  # type: ignore[arg-type]
 
 
+class TimedFrame(NamedTuple):
+    """One camera's frame, at a time since the run's first step."""
+
+    time: float
+    camera: int
+    detections: Detections
+
+
+def scans_of(frames: Sequence[TimedFrame], noise: Floats, step: float, last: Floats) -> Scans:
+    """Frames as scans. `last` has each camera's latest time, or NaN, and is kept up to date."""
+    frames = sorted(frames, key=lambda frame: frame[:2])
+    times, parts = np.array([each.time for each in frames]), [f.detections for f in frames]
+    cameras = np.array([each.camera for each in frames], np.int64)
+    if any(len(part.cov) for part in parts):  # the others then take their camera's noise
+        for index, own in enumerate(noise[cameras]):
+            if not len((part := parts[index]).cov):
+                parts[index] = part._replace(cov=np.tile(own, (len(part.position), 1)))
+    intervals = frame_intervals(times, cameras, step, last)
+    np.fmax.at(last, cameras, times)
+    offsets = offsets_of([len(part.position) for part in parts])
+    return Scans(times, cameras, intervals, offsets, joined(parts))
+
+
 class TrackTable(NamedTuple):
     """The tracks that the nodes hold at one time, in order of node. A node lists only its own."""
 
@@ -160,6 +183,9 @@ class TrackTable(NamedTuple):
     """(rows, 2): the node, and the track's id."""
     values: Floats
     """(rows, 7): x, y, vx, vy, var_x, cov_xy, var_y."""
+
+
+NO_TRACKS = TrackTable(np.empty((0, 2), np.int64), np.empty((0, 7)))
 
 
 class Stretch(NamedTuple):

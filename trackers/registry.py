@@ -17,10 +17,10 @@ from pydantic import ValidationError
 
 from camnet import trackers
 from camnet.sim.errors import InputError, suggest
-from camnet.sim.protocols import DistributedTracker, Params, Tracker, TrackerContext
+from camnet.sim.protocols import DistributedTracker, LoneNode, Params, Tracker, TrackerContext
 from camnet.trackers.core.params import PdaConsensusParams, PdaParams
 from camnet.trackers.own_code import blamed, describe_failure, in_one_line, raised_at
-from camnet.trackers.plugins.adapter import NodeAdapter
+from camnet.trackers.plugins.adapter import LoneAdapter, NodeAdapter
 from camnet.trackers.plugins.checked import CheckedNodes, CheckedTracker
 from camnet.trackers.plugins.context import PluginParams
 from camnet.trackers.plugins.node import Node
@@ -233,6 +233,19 @@ def build(tracker_class: TrackerClass, context: TrackerContext, params: Any) -> 
         return tracker_class(context, params)
     wrapper = CheckedNodes if is_distributed(tracker_class) else CheckedTracker
     return wrapper(context, params, tracker_class)
+
+
+def lone_node(
+    tracker_class: TrackerClass, context: TrackerContext, params: Any, camera: int
+) -> LoneNode:
+    """One camera's node, for a process of its own."""
+    from camnet.trackers.regional.lone import LoneRegional
+
+    if issubclass(tracker_class, Node):
+        return LoneAdapter(context, params, tracker_class, camera)
+    if tracker_class is not built_in()["regional"]:
+        raise InputError("only regional, or a camnet.Node, can run as separate nodes")
+    return LoneRegional(context, params, camera)
 
 
 @cache

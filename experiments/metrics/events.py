@@ -72,6 +72,11 @@ class EventFinder:
             np.zeros((0, len(area.zones)), VISIT),
         )
 
+    @property
+    def ids(self) -> Ints:
+        """The tracks that have not ended."""
+        return self._memory.tracks["id"]
+
     def add(self, times: Floats, ids: Ints, places: Floats, now: float) -> Events:
         """The events that are sure by `now`, given these rows. At infinity, all tracks end."""
         known = self._memory.tracks["id"]

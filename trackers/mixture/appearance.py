@@ -104,12 +104,15 @@ class Gallery:
         is_kept = np.isin(self._entries["id"], tracks)
         self._entries, self._templates = self._entries[is_kept], self._templates[is_kept]
 
-    def adopt(self, tracks: Ints, other: "Gallery") -> None:
-        """Take some tracks' templates from another node's gallery."""
-        theirs = other._entries["id"].searchsorted(tracks)
+    def looks_of(self, tracks: Ints) -> Floats:
+        """A row for each of some known tracks: its template, and how many detections that is of."""
+        rows = self._entries["id"].searchsorted(tracks)
+        return np.column_stack([self._templates[rows], self._entries["count"][rows]])
+
+    def adopt(self, tracks: Ints, looks: Floats) -> None:
+        """Take some tracks' `looks_of` from another node's gallery."""
         rows = self._rows(tracks)
-        self._templates[rows] = other._templates[theirs]
-        self._entries["count"][rows] = other._entries["count"][theirs]
+        self._templates[rows], self._entries["count"][rows] = looks[:, :-1], looks[:, -1]
 
     def _untinted(self, camera: int, features: Floats) -> Floats:
         """A feature of zeros stands for none, and stays so."""

@@ -160,12 +160,11 @@ class Filter(Immutable):
             dt, behind = behind - lag, lag
             predict(hypotheses, self._transitions.over(dt), dt / self._frame, model)
             if lag == 0 and step.started is not None:
-                hypotheses = np.concatenate([hypotheses, step.started])
-                hypotheses = hypotheses[hypotheses[:, ID].argsort(kind="stable")]
+                hypotheses = _in_order(np.concatenate([hypotheses, step.started]))
             if lag == 0 and self._is_confined:
                 confine(hypotheses, self._context.area.edges)
             hypotheses = self._update(hypotheses, given, simultaneous, names)
-            hypotheses = settled(hypotheses, calibration, model)
+            hypotheses = _in_order(settled(hypotheses, calibration, model))
 
         version = state.version + (
             self._full_version if received is None else _version_of(received)
@@ -173,6 +172,10 @@ class Filter(Immutable):
         ids, estimates = reported(hypotheses, model, views)
         past = gallery, state.register
         return MixtureState(hypotheses, calibration, ids, estimates, frame, version, *past)
+
+    def reported(self, hypotheses: Floats) -> tuple[Ints, Floats]:
+        """The ids and estimates of those of some tracks that are fit to report."""
+        return reported(hypotheses, self._model, self._sensor.views)
 
     def enrol(
         self, state: MixtureState, time: float, ids: Ints, estimates: Floats, given: Ints
@@ -262,6 +265,10 @@ class Filter(Immutable):
 def _version_of(received: Bools) -> int:
     """What a step with these cameras' scans adds to a state's version."""
     return (int(np.count_nonzero(received)) << 32) + zlib.crc32(received.tobytes()) % (1 << 16)
+
+
+def _in_order(hypotheses: Floats) -> Floats:
+    return hypotheses.take(hypotheses[:, ID].argsort(kind="stable"), axis=0)
 
 
 def _without(hypotheses: Floats, tracks: Ints | None) -> Floats:

@@ -120,7 +120,21 @@ def registered(
             person.name, person.arrival, departures[old].is_open = departures[old].name, -1, False
             if at >= 0:
                 arrivals[at].is_stranger = False
+    if len(given):
+        departures = _with_unique_names(present, departures, time)
     return Register(time, present, departures, arrivals)
+
+
+@inline
+def _with_unique_names(present: Records, departures: Records, time: float) -> Records:
+    """Two nodes can give out one name at once. The older track keeps it, and no other gets it."""
+    departures = departures.copy()
+    for index, person in enumerate(present):
+        for older in present[:index]:
+            person.name = _fresh_name(person, time) if older.name == person.name else person.name
+        for old in departures:
+            old.is_open &= old.name != person.name
+    return departures
 
 
 @inline

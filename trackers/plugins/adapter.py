@@ -13,7 +13,7 @@ from camnet.sim.models.motion import retrodiction
 from camnet.sim.network.channel import PACKED, SILENT
 from camnet.sim.network.messages import decode, encode
 from camnet.sim.network.topology import first_links
-from camnet.sim.protocols import DistributedTracker, TrackerContext
+from camnet.sim.protocols import DistributedTracker, LoneNode, TrackerContext
 from camnet.sim.random import Purpose, Streams
 from camnet.sim.types import Scans, TrackTable
 from camnet.trackers.own_code import called
@@ -32,6 +32,8 @@ class NodeAdapter(Guarded, DistributedTracker):
         super().__init__(context, params)
         self._class, self._firsts = node, first_links(context.links, len(self.nodes))
         self._setups: list[NodeSetup] = []
+        self._hosted = range(len(self.nodes))
+        """The nodes that this process computes."""
         vars(self)["counts_members"] = node.counts_members
         self.use_cameras(context)
 
@@ -58,9 +60,10 @@ class NodeAdapter(Guarded, DistributedTracker):
         self._remember(self._table({}))
         self._usual: dict[int, dict[str, Any]] = {}
         """For each node whose setup was changed to suit a scan, what it held before."""
-        self._instances = [
-            called(self._class, setup, **copy.deepcopy(self.params.own)) for setup in self._setups
-        ]
+        self._instances = {
+            camera: called(self._class, self._setups[camera], **copy.deepcopy(self.params.own))
+            for camera in self._hosted
+        }
 
     def _node_setup(self, camera: int, seed: int) -> NodeSetup:
         context, weights = self.context, self._shared.weights
@@ -91,15 +94,16 @@ class NodeAdapter(Guarded, DistributedTracker):
 
     def predict(self, dt: float) -> None:
         self._steps += 1
-        for camera, setup in enumerate(self._setups):
+        for camera, node in self._instances.items():
             self._adjust(camera)
+            setup = self._setups[camera]
             setup.time = setup.scan_time = self._steps * self.context.step
-            self._call(self._instances[camera], "predict")
+            self._call(node, "predict")
 
     def start(self, ids: Ints, means: Floats) -> None:
         for target, mean in zip(ids.tolist(), means, strict=True):
             self._live.add(target)
-            for node in self._instances:
+            for node in self._instances.values():
                 cov = np.diag(self.context.initial_covariance)
                 self._call(node, "start", target, mean.copy(), cov)
 
@@ -199,10 +203,27 @@ class NodeAdapter(Guarded, DistributedTracker):
     def end(self, ids: Ints) -> None:
         for target in ids.tolist():
             self._live.remove(target)
-            for node in self._instances:
+            for node in self._instances.values():
                 self._call(node, "end", target)
         kept = ~np.isin(self._last.keys[:, 1], ids)
         self._remember(TrackTable(self._last.keys[kept], self._last.values[kept]))
+
+
+class LoneAdapter(NodeAdapter, LoneNode):
+    """Runs a user's `Node` at one camera."""
+
+    def __init__(
+        self, context: TrackerContext, params: PluginParams, node: type[Node], camera: int
+    ) -> None:
+        super().__init__(context, params, node)
+        self._hosted = range(camera, camera + 1)
+
+    def message(self) -> Any:
+        return self._sent.get(self._hosted[0])
+
+    def take(self, sender: int, message: Any) -> None:
+        if message is not None:
+            self._sent[sender] = message
 
 
 def _is_id(name: Any) -> bool:

@@ -96,6 +96,18 @@ def claimed(
     return held.only(((rank > COPY) | is_near).nonzero()[0])
 
 
+def listed_by(node: int, hypotheses: Floats, standings: Ints) -> Held:
+    """The tracks in one node's list. `standings` has each one's owner, next owner and rank."""
+    edges = _runs(names := hypotheses[:, ID].astype(np.int64))
+    first, stop = edges[:-1], edges[1:]
+    nodes, r = np.full(len(first), node), np.add.reduceat(hypotheses[:, WEIGHT], first)
+    owner, next_owner, rank = standings.T
+    is_listed = np.ones(len(first), bool)
+    return Held(
+        nodes, names[first], nodes, first, stop, r > CONFIRMED, owner, next_owner, rank, is_listed
+    )
+
+
 def merged(hypotheses: Floats, held: Held, cells: Cells, heard: Bools, status: NodeStatus) -> Held:
     """The tracks that nodes hold once they have read the lists of the pairs that were `heard`.
 

@@ -124,6 +124,15 @@ class Relay:
         sizes = scans + self._has_room * tracks
         return np.where(sizes > 0, sizes, SILENT) if sizes.any() else None
 
+    def due_from(self, node: int) -> list[int]:
+        """The origins whose messages a node sends in this round."""
+        return list(self._origin[self._due & (self._holder == node)].tolist())
+
+    def note(self, sender: int, origins: list[int]) -> None:
+        """Note whose messages a node in another process has sent in this round."""
+        copies = (self._holder == sender) & np.isin(self._origin, origins)
+        self._due[copies] = self._tracks[copies] = self._has_room[sender] = True
+
     def receive(self, delivered: Bools) -> None:
         routes, source, self._round = self._routes, self._routes.source, self._round + 1
         came = delivered[routes.link] & self._due[source]

@@ -7,16 +7,14 @@ neighbour first takes in the lists, and then runs `mixture`'s filter on all the 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 import shapely
 
 from camnet.sim.arrays import Bools, Floats, Ints, offsets_of, ranges_from
 from camnet.sim.detection_kinds import Boxes
-from camnet.sim.network.topology import Links
 from camnet.sim.protocols import DistributedTracker, TrackerContext
-from camnet.sim.types import Scans, TrackTable
+from camnet.sim.types import NO_TRACKS, Scans, TrackTable
 from camnet.sim.world.geometry import shapes_of
 from camnet.trackers.core.flooding import scan_sizes
 from camnet.trackers.mixture.calibration import changed_sensors
@@ -44,9 +42,13 @@ class Regional(DistributedTracker):
     kind = "regional"
     Params = MixtureParams
     finds_targets = divides_tracks = reads_features = may_rest = True
+    _numbers_rise = True
+    """Whether a new track's id is always the highest, as plain steps need."""
 
     def __init__(self, context: TrackerContext, params: MixtureParams) -> None:
         super().__init__(context, params)
+        self._hosted = range(len(self.nodes))
+        """The nodes that this process computes."""
         self._divide()
         self._relay = Relay(self._routes, len(self.nodes))
         self._states: list[MixtureState] = []
@@ -65,8 +67,9 @@ class Regional(DistributedTracker):
         self.context = context
         self._divide()
         self._relay = self._relay.over(self._routes)
-        for node, state in enumerate(self._states):
+        for node in self._hosted if self._states else ():
             cameras, knew = self._filters.cameras[node], before.cameras[node]
+            state = self._states[node]
             is_kept = np.isin(cameras, knew) & ~changed[cameras]
             calibration = self._filters.of(node).first.calibration.copy()
             calibration[is_kept] = state.calibration[knew.searchsorted(cameras[is_kept])]
@@ -93,7 +96,8 @@ class Regional(DistributedTracker):
 
     def reset(self, seed: int) -> None:
         nodes = len(self.nodes)
-        self._states = [self._filters.of(node).first for node in range(nodes)]
+        filtering = (node if node in self._hosted else self._hosted[0] for node in range(nodes))
+        self._states = [self._filters.of(node).first for node in filtering]
         self._hypotheses, self._held = self._states[0].hypotheses, handover.NOTHING_HELD
         self._relay = Relay(self._routes, nodes)
         self._started: tuple[Ints, Floats] | None = None
@@ -115,16 +119,17 @@ class Regional(DistributedTracker):
         self._scans, self._time = scans, time
         held, sizes = self._held, scan_sizes(scans, time, len(self.nodes))
         listed = np.bincount(held.node, held.is_listed * (held.stop - held.first), len(sizes))
-        if self._roll is None and self.context.births:
-            has_boxes = isinstance(self.context.detection_kind, Boxes)
-            if has_boxes or scans.detections.features is not None:
-                self._roll = Roll(
-                    TrackTable(np.empty((0, 2), np.int64), np.empty((0, 7))), self._states
-                )
+        self._begin_roll()
         told = self._roll.sizes if self._roll else 0 * sizes
         tracks = self._hypotheses.shape[1] * listed.astype(np.int64) + told
         self._relay.begin_step(self.up, sizes, tracks, told > 0)
         self._overheard = np.zeros(len(self._listened), bool)
+
+    def _begin_roll(self) -> None:
+        if self._roll is None and self.context.births:
+            has_boxes = isinstance(self.context.detection_kind, Boxes)
+            if has_boxes or self._scans.detections.features is not None:
+                self._roll = Roll(NO_TRACKS, [None] * len(self.nodes))
 
     def send(self, room: float) -> Ints | None:
         return self._relay.send(room)
@@ -144,13 +149,14 @@ class Regional(DistributedTracker):
         before = handover.merged(self._hypotheses, self._held, cells, heard, status)
         if births:
             before = handover.distinct(self._hypotheses, before, self._held)
-        states = self._states = list(self._filtered(before, status.region))
+        hosted = slice(self._hosted.start, self._hosted.stop)
+        states = self._states[hosted] = list(self._filtered(before, status.region))
         self._started = self._ended = None
         self._hypotheses = np.concatenate([state.hypotheses for state in states])
-        node = nodes.repeat([len(state.hypotheses) for state in states])
+        node = nodes[hosted].repeat([len(state.hypotheses) for state in states])
         self._held = handover.claimed(self._hypotheses, node, before, cells, status, births)
 
-        node = nodes.repeat([len(state.ids) for state in states])
+        node = nodes[hosted].repeat([len(state.ids) for state in states])
         ids = np.concatenate([state.ids for state in states])
         is_own = np.append(self._held.owner, -1)[self._held.find(node, ids)] == node
         values = np.concatenate([state.estimates for state in states])
@@ -161,9 +167,13 @@ class Regional(DistributedTracker):
         """The tracks under their names, once each node has read the rolls that it has `heard`."""
         nodes, cells, links = len(self.nodes), self._cells, self.context.links
         overheard = (links.receiver * nodes + links.sender)[self._overheard & self._listened]
-        pairs = np.divmod(np.union1d((cells.node * nodes + cells.camera)[heard], overheard), nodes)
-        self._roll, filters = Roll(table, self._states), list(map(self._filters.of, range(nodes)))
-        names = self._roll.call(before, Links(*pairs[::-1]), filters, self._time)
+        pairs = np.union1d((cells.node * nodes + cells.camera)[heard], overheard)
+        senders = np.split(pairs % nodes, pairs.searchsorted(np.arange(1, nodes) * nodes))
+        roll = self._roll = Roll(table, [state.gallery for state in self._states])
+        for node in self._hosted:
+            own, state = self._filters.of(node), self._states[node]
+            roll.call(node, own, state, before, senders[node], self._time)
+        names = roll.names
         order = np.lexsort((names, table.keys[:, 0]))
         return TrackTable(np.column_stack([table.keys[:, 0], names])[order], table.values[order])
 
@@ -172,15 +182,15 @@ class Regional(DistributedTracker):
         cells, counts = self._cells, held.stop - held.first
         heard = cells.by_route(self._relay.scans_heard) | (cells.camera == cells.node)
         heard &= self.up[cells.node]
-        scans, firsts, numbers = self._filters.scans(self._scans, heard, regions)
-        numbers += self._detections_seen
-        self._detections_seen += self._scans.offsets[-1] - self._scans.offsets[0]
+        scans, firsts, sources = self._filters.scans(self._scans, heard, regions)
+        numbers, bounds = self._numbers()[sources], firsts.tolist()
         hypotheses = self._hypotheses.take(ranges_from(held.first, counts), axis=0)
         rows = offsets_of(counts)[held.node.searchsorted(np.arange(len(firsts)))].tolist()
         points, starting, times = scans.offsets.tolist(), self._starting(), np.array([self._time])
-        is_quiet = not (starting or self._roll) and self._ended is None
+        is_quiet = not (starting or self._roll) and self._ended is None and self._numbers_rise
         only_scans = is_quiet and bool((scans.time == self._time).all())
-        for node, (first, stop) in enumerate(pairwise(firsts.tolist())):
+        for node in self._hosted:
+            first, stop = bounds[node], bounds[node + 1]
             own, state = self._filters.of(regions.item(node)), self._states[node]
             handed = hypotheses[rows[node] : rows[node + 1]]
             kept = state.calibration, state.ids, state.estimates, state.frame
@@ -194,6 +204,12 @@ class Regional(DistributedTracker):
                 started = own.hypotheses_for(*starting[node]) if node in starting else None
                 step = StepInput(heard_scans, self._time, ids, self._ended, started, None)
                 yield (own.filtered if self._roll else own.after)(state, step)
+
+    def _numbers(self) -> Ints:
+        """A number for each of the step's detections, to name a track that it begins."""
+        first = self._detections_seen
+        self._detections_seen += self._scans.offsets.item(-1) - self._scans.offsets.item(0)
+        return np.arange(first, self._detections_seen)
 
     def _starting(self) -> dict[int, tuple[Ints, Floats]]:
         """Each node's new tracks: those that begin in its region, or nearest to its camera."""

@@ -18,6 +18,7 @@ PARTS = {
     **{part: part for part in ("pd", "sensing", "regional", "video", "health", "limits")},
     "calibration": "calibration",
     **dict.fromkeys(("following", "sleeping", "learning"), "control"),
+    **dict.fromkeys(("serving", "nodes"), ".apps.serve.benchmark"),
 }
 """Each part's module in `benchmarks`, whose function of the part's name yields its tables."""
 PARTS_HELP = f"Any of {', '.join(PARTS)}; by default all."
@@ -45,7 +46,7 @@ def benchmark(
             raise InputError(f"--against is for the benchmarks {', '.join(sorted(COMPARED))}")
         source_of(against)
     modules = {
-        p: import_module(f"camnet.experiments.benchmarks.{PARTS[p]}") for p in parts or PARTS
+        p: import_module(f".{PARTS[p]}", "camnet.experiments.benchmarks") for p in parts or PARTS
     }
     path = output.out or default_path("benchmark", "-".join(parts or ["all"]))
     with Folder(path, "benchmark", output.force) as folder, TemporaryDirectory() as scratch:

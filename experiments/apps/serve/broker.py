@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -27,10 +28,8 @@ def topic(*levels: str) -> str:
 class Broker:
     """Connected for the length of a `with` block. `complain` is given a kind and a detail."""
 
-    def __init__(
-        self, url: str, complain: Callable[[str, str], None], below: str | None = None
-    ) -> None:
-        """It subscribes to each topic that is one level `below` another."""
+    def __init__(self, url: str, complain: Callable[[str, str], None], *topics: str) -> None:
+        """It subscribes to these `topics` whenever it connects."""
         try:
             from paho.mqtt.client import Client
             from paho.mqtt.enums import CallbackAPIVersion
@@ -39,7 +38,9 @@ class Broker:
                 "`broker` needs paho-mqtt: pip install '.[serve]' in a clone"
             ) from None
         scheme, self._host, self._port = _address(url)
-        self._complain, self._below = complain, below
+        self._complain, self.topics = complain, list(topics)
+        self.admit: Callable[[str, bytes], bool] = lambda *_: True
+        """Sees each message as it comes, in another thread, and says whether it is to be queued."""
         self._waiting, self._bytes = deque[tuple[str, bytes]](), 0
         self._change = threading.Condition()
         self.is_connected, self._unsent = False, 0
@@ -57,6 +58,7 @@ class Broker:
         client.on_connect_fail = lambda *_: self._on_trouble("it cannot be reached, or trusted")
         client.on_disconnect = lambda *_: self._on_trouble("the connection was lost")
         client.on_publish = self._on_publish
+        client.on_socket_open = self._on_open
 
     def __enter__(self) -> Self:
         self._client.connect_async(self._host, self._port, keepalive=5)
@@ -94,12 +96,16 @@ class Broker:
         self._bytes -= len(self._waiting[0][1])
         return self._waiting.popleft()
 
+    def _on_open(self, _client: Any, _data: Any, connection: Any) -> None:
+        """Otherwise TCP holds a small message until the last was acknowledged, for up to 40 ms."""
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
     def _on_connect(self, client: Any, _data: Any, _flags: Any, reason: Any, _more: Any) -> None:
         if reason.is_failure:
             self._on_trouble(f"it refused the connection: {reason}")
             return
-        if self._below:
-            client.subscribe(f"{self._below}/+", qos=1)
+        if self.topics:
+            client.subscribe([(name, 1) for name in self.topics])
         with self._change:
             self.is_connected = True
             self._change.notify_all()
@@ -117,8 +123,10 @@ class Broker:
         if message.retain:
             self._complain("late messages", "the broker retained it from before this connection")
             return
+        if not self.admit(name := unquote(message.topic.rpartition("/")[2]), message.payload):
+            return
         with self._change:
-            self._waiting.append((unquote(message.topic.rpartition("/")[2]), message.payload))
+            self._waiting.append((name, message.payload))
             self._bytes += len(message.payload)
             while len(self._waiting) > MAX_WAITING or self._bytes > MAX_WAITING_BYTES:
                 self._oldest()

@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from bisect import bisect
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -10,13 +11,15 @@ from typing import Any
 import numpy as np
 
 from camnet.experiments.apps.serve.keeping import KeptTables
+from camnet.experiments.apps.serve.links import opened
 from camnet.experiments.apps.serve.messages import MAX_BYTES, FrameMessage
+from camnet.experiments.apps.serve.node import LiveNode
 from camnet.experiments.live import LiveTracker
 from camnet.experiments.live_run import FinalStep
 from camnet.experiments.metrics.events import ENTER, FORWARD, KINDS, EventFinder
 from camnet.scenarios.io.recordings import STATE
-from camnet.scenarios.schema.scenario import Scenario
 from camnet.sim.errors import InputError
+from camnet.trackers.own_code import PluginError
 
 NUMBERS_PER_SECOND = 10_000
 """Tracks are numbered on from the time at which a service starts, so that it reuses no number."""
@@ -41,13 +44,9 @@ class Service:
     """Tracks the messages that it is given. A bad one is complained of, and changes nothing."""
 
     def __init__(
-        self,
-        scenario: Scenario,
-        window: float,
-        send: Callable[[bytes], None],
-        complaints: Complaints,
+        self, tracker: LiveTracker | LiveNode, send: Callable[[bytes], None], complaints: Complaints
     ) -> None:
-        self.tracker = LiveTracker(scenario, window)
+        self.tracker, scenario = tracker, tracker.scenario
         self.tracker.on_final_step = self._report
         self.kept: KeptTables | None = None
         self._send, self._complaints = send, complaints
@@ -55,6 +54,8 @@ class Service:
         self._finder, self._time = EventFinder(scenario.area, scenario.time.step), -math.inf
         self._events(np.empty(0, np.int64), np.empty((0, 2)), -math.inf)  # which compiles it now
         self._faults: set[tuple[int, str]] = set()
+        self._held: list[dict[str, Any]] | None = None
+        """While it closes, the messages of the remaining steps."""
 
     def take(self, text: bytes, sender: str | None = None) -> None:
         """Take one message. If it came on a camera's topic, it must be that `sender`'s."""
@@ -68,6 +69,8 @@ class Service:
             if sender not in (None, frame.camera):
                 raise InputError(f"it is from {frame.camera!r}, but on the topic of {sender!r}")
             self.tracker.update(frame.time, frame.camera, detections, frame.pose)
+        except PluginError:
+            raise
         except InputError as error:
             self._complaints.add(kind, str(error).replace("`", ""))
         if self.tracker.late_scans > late:
@@ -77,30 +80,40 @@ class Service:
 
     def close(self) -> None:
         """Report the remaining steps. The last of them ends all tracks."""
-        steps: list[FinalStep] = []
-        self.tracker.on_final_step = steps.append
+        self._held = []
         self.tracker.flush()
-        for step in steps:
-            self._report(step, is_last=step is steps[-1])
+        for message in self._held[-1:]:
+            message["events"] += self._own(
+                self._events(np.empty(0, int), np.empty((0, 2)), math.inf)
+            )
+        for message in self._held:
+            self._send(json.dumps(message).encode())
 
-    def _report(self, step: FinalStep, is_last: bool = False) -> None:
+    def _report(self, step: FinalStep) -> None:
         ids, places = step.ids + self._first, step.values[:, :2]
         events = []
         if step.time < self._time:  # the cameras' clocks were put back
             events = self._events(ids[:0], places[:0], math.inf)
         self._time = step.time
         events += self._events(ids, places, step.time) + self._health()
-        if is_last:
-            events += self._events(ids[:0], places[:0], math.inf)
         tracks = [
             {"target": target, **dict(zip(STATE, state, strict=True))}
             for target, state in zip(
                 ids.tolist(), step.values[:, :4].round(4).tolist(), strict=True
             )
         ]
-        self._send(json.dumps({"time": step.time, "tracks": tracks, "events": events}).encode())
+        self._publish({"time": step.time, "tracks": tracks, "events": events})
         if self.kept:
             self.kept.add(step._replace(ids=ids))
+
+    def _publish(self, message: dict[str, Any]) -> None:
+        if self._held is None:
+            self._send(json.dumps(message).encode())
+        else:
+            self._held.append(message)
+
+    def _own(self, events: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return events
 
     def _events(self, ids: Any, places: Any, now: float) -> list[dict[str, Any]]:
         area, events = self.tracker.scenario.area, []
@@ -125,3 +138,42 @@ class Service:
             events.append(event | {"fault": key[1]})
         self._faults = set(lasting)
         return events
+
+
+class NodeService(Service):
+    """One camera's part of the service.
+
+    It finds the events of its neighbours' tracks too, so that none is lost in a handover. It gives
+    those of the times at which a track was its own, so that each is given by one node.
+    """
+
+    def __init__(
+        self, node: LiveNode, send: Callable[[bytes], None], complaints: Complaints
+    ) -> None:
+        super().__init__(node, send, complaints)
+        self._node, self._first, self._last = node, 0, set[int]()
+        self._turns: dict[int, list[float]] = {}
+        """For each track, the times at which it became its own and another's, in turn."""
+
+    def take(self, text: bytes, sender: str | None = None) -> None:
+        """Take its camera's frame, or the news that a neighbour's message is in its channel."""
+        if sender == self._node.name:
+            super().take(text, sender)
+        else:
+            self._node.follow(opened(text)[0])
+
+    def _publish(self, message: dict[str, Any]) -> None:
+        node, turns = self._node, self._turns
+        targets = {track["target"] for track in message["tracks"]}
+        for target in targets:
+            is_back = target in turns and target not in self._last  # others may have counted it
+            if (node.may_count and target in node.owned) != len(turns.setdefault(target, [])) % 2:
+                turns[target].append(message["time"] + 1e-5 * is_back)
+        self._last = targets
+        tracks = [track for track in message["tracks"] if track["target"] in node.owned]
+        events = self._own(message["events"])
+        self._turns = {target: turns[target] for target in self._finder.ids.tolist()}
+        super()._publish(message | {"node": node.name, "tracks": tracks, "events": events})
+
+    def _own(self, events: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return [e for e in events if bisect(self._turns.get(e["target"], []), e["time"]) % 2]

@@ -16,8 +16,12 @@ from typing import BinaryIO
 
 from camnet.experiments.apps.serve.broker import Broker, topic
 from camnet.experiments.apps.serve.keeping import keeping
+from camnet.experiments.apps.serve.links import DEADLINE
 from camnet.experiments.apps.serve.messages import MAX_BYTES, messages_of
-from camnet.experiments.apps.serve.service import Complaints, Service
+from camnet.experiments.apps.serve.node import LiveNode
+from camnet.experiments.apps.serve.rehearsal import Rehearsal
+from camnet.experiments.apps.serve.service import Complaints, NodeService, Service
+from camnet.experiments.live import LiveTracker
 from camnet.experiments.results.run import Result
 from camnet.scenarios.schema.scenario import Scenario
 from camnet.sim.errors import InputError
@@ -35,6 +39,7 @@ Incoming = Iterator[tuple[str | None, bytes] | None]
 def serve(
     scenario: Scenario,
     url: str | None,
+    node: str | None,
     window: float,
     out: Path | None,
     force: bool,
@@ -42,32 +47,63 @@ def serve(
 ) -> None:
     """Track until the input ends, or until SIGINT or SIGTERM; then report the remaining steps."""
     complaints, name = Complaints(tell), scenario.name
-    broker = Broker(url, complaints.add, topic(name, "detections")) if url else None
+    if node is not None and (out or not url):
+        raise InputError("`node` needs `broker`, and takes no `out`: its tracks are only a part")
+    broker = Broker(url, complaints.add, topic(name, "detections") + "/+") if url else None
     send = partial(broker.publish, topic(name, "tracks")) if broker else _print
     with ExitStack() as stack:
-        if broker:
-            stack.enter_context(broker)  # first, so that frames wait while kernels compile
-        service = Service(scenario, window, send, complaints)
-        if out:
-            service.kept = stack.enter_context(
-                keeping(out, force, service.tracker, complaints.counts)
+        if broker and node is not None:
+            service: Service = NodeService(
+                _node(scenario, node, window, broker, complaints), send, complaints
             )
+        if broker:
+            stack.enter_context(
+                broker
+            )  # so that frames wait while the whole site's kernels compile
+        if node is None:
+            service = Service(tracker := LiveTracker(scenario, window), send, complaints)
+            if out:
+                service.kept = stack.enter_context(keeping(out, force, tracker, complaints.counts))
         stop, heard = stack.enter_context(_stopping()), time.monotonic()
         idle = IDLE + window + 2 * scenario.time.step if broker else math.inf
-        tell(f"Tracking {topic(name, 'detections')}/+." if broker else "Tracking standard input.")
+        if broker:
+            broker.wait_until_sent(IDLE)
+        tell(f"Tracking {broker.topics[0] if broker else 'standard input'}.")
         for message in _received(broker) if broker else _lines():
             if message:
                 service.take(message[1], message[0])
+            elif service.kept:
+                service.kept.write()
+            if message or (broker and not broker.is_connected):
                 heard = time.monotonic()
             elif time.monotonic() > heard + idle:
                 service.tracker.flush()
-            if service.kept and not message:
-                service.kept.write()
             if stop.is_set():
                 break
         service.close()
     if counts := complaints.counts:
         tell("In all: " + ", ".join(f"{kind} {count:,}" for kind, count in counts.items()) + ".")
+
+
+def _node(
+    scenario: Scenario, name: str, window: float, broker: Broker, complaints: Complaints
+) -> LiveNode:
+    """A camera's node, with the broker set to bring its frames and its neighbours' messages."""
+    send = partial(broker.publish, topic(scenario.name, "nodes", name))
+    node = LiveNode(scenario, name, window, send, complaints.add)
+
+    def admit(sender: str, message: bytes) -> bool:
+        try:
+            if sender != name:
+                node.channel.put(node.neighbours[sender], message)
+        except InputError as error:
+            complaints.add("malformed messages", str(error))
+            return False
+        return True
+
+    broker.admit, broker.topics = admit, [topic(scenario.name, "detections", name)]
+    broker.topics += [topic(scenario.name, "nodes", other) for other in node.neighbours]
+    return node
 
 
 def replay(result: Result, url: str | None, speed: float, tell: Callable[[str], None]) -> None:
@@ -92,6 +128,28 @@ def replay(result: Result, url: str | None, speed: float, tell: Callable[[str], 
             else:
                 _print(message)
         keep_up(0)
+
+
+def rehearse(result: Result, speed: float, options: list[str], tell: Callable[[str], None]) -> None:
+    """Replay a result to its own nodes, each a process, and print the messages of their tracks."""
+    complain, tracks = Complaints(tell).add, topic(result.scenario.name, "tracks")
+    with Rehearsal(result.scenario, tell, options) as site:
+        heard, listener = [time.monotonic()], Broker(site.url, complain, tracks)
+
+        def admit(_: str, message: bytes) -> bool:
+            heard[0] = time.monotonic()
+            _print(message)
+            return False
+
+        listener.admit = admit
+        with listener:
+            listener.wait_until_sent(PATIENCE)
+            replay(result, site.url, speed, tell)
+            heard[0] = time.monotonic()
+            while time.monotonic() < heard[0] + 2 * DEADLINE:
+                time.sleep(POLL)
+            site.stop_nodes()
+            time.sleep(POLL)
 
 
 def _print(message: bytes) -> None:

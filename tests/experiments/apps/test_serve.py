@@ -1,7 +1,6 @@
 """`serve` and `replay`, on standard streams and through a Mosquitto on the loopback address."""
 
 import json
-import shutil
 import signal
 import socket
 import subprocess
@@ -21,9 +20,9 @@ from camnet.experiments.apps.serve import broker as mqtt
 from camnet.experiments.apps.serve.broker import Broker, topic
 from camnet.experiments.apps.serve.keeping import keeping
 from camnet.experiments.apps.serve.messages import MAX_BYTES, messages_of
+from camnet.experiments.apps.serve.rehearsal import MOSQUITTO
 from camnet.experiments.apps.serve.service import Complaints, Service
 
-MOSQUITTO = shutil.which("mosquitto") or shutil.which("/usr/sbin/mosquitto")
 PLACES = {
     "lines": [{"name": "middle", "points": [[15, 0], [15, 30]]}],
     "zones": [{"name": "west", "polygon": [[0, 0], [15, 0], [15, 30], [0, 30]]}],
@@ -47,7 +46,9 @@ def messages_in(result):
 
 def served(result, messages=None, out=None):
     lines, told = [], []
-    service = Service(result.scenario, 1.0, lines.append, complaints := Complaints(told.append))
+    service = Service(
+        camnet.LiveTracker(result.scenario), lines.append, complaints := Complaints(told.append)
+    )
     with keeping(Path(out or "unused"), False, service.tracker, complaints.counts) as service.kept:
         for message in messages or messages_in(result):
             service.take(message)
@@ -119,6 +120,15 @@ def test_bad_and_repeated_messages_are_counted_and_change_nothing(saved):
     assert len(told) == 3
 
 
+def test_frames_that_come_out_of_order_change_nothing(saved):
+    frames = list(messages_of(result := camnet.read_result(saved)))
+    delays = np.random.default_rng(0).uniform(0, 0.8, len(frames)) * (np.arange(len(frames)) > 8)
+    order = np.argsort([when for when, _, _ in frames] + delays, kind="stable")
+    lines, complaints, _ = served(result, [frames[n][2] for n in order])
+    assert_tracks_are_those_of(result, lines)
+    assert not complaints
+
+
 def test_a_camera_that_falls_silent_has_a_fault_and_then_recovers(saved):
     frames = [(t / 2, c) for t in range(40) for c in ("c0", "c2") if c == "c0" or not 5 < t < 30]
     messages = [json.dumps({"time": t, "camera": c, "points": []}).encode() for t, c in frames]
@@ -182,7 +192,10 @@ def ignore(*_):
 
 def test_the_broker_gives_the_trajectories_of_track(saved, port, cli):
     result, lines = camnet.read_result(saved), []
-    with mosquitto(port) as url, Broker(url, ignore, topic(result.scenario.name)) as listener:
+    with (
+        mosquitto(port) as url,
+        Broker(url, ignore, topic(result.scenario.name, "tracks")) as listener,
+    ):
         command = [
             sys.executable,
             "-m",
@@ -205,7 +218,7 @@ def test_the_broker_gives_the_trajectories_of_track(saved, port, cli):
 
 
 def test_it_reconnects_and_sends_what_waited(port):
-    with Broker(f"127.0.0.1:{port}", ignore, "camnet") as client:
+    with Broker(f"127.0.0.1:{port}", ignore, "camnet/+") as client:
         for word in b"first", b"second":
             client.publish(topic("x/y"), word)
             with mosquitto(port):
@@ -216,7 +229,7 @@ def test_it_reconnects_and_sends_what_waited(port):
 def test_a_flood_drops_the_oldest_and_says_so(port, monkeypatch):
     monkeypatch.setattr(mqtt, "MAX_WAITING_BYTES", 10)
     complaints = Complaints(ignore)
-    with mosquitto(port) as url, Broker(url, complaints.add, "camnet") as client:
+    with mosquitto(port) as url, Broker(url, complaints.add, "camnet/+") as client:
         assert client.wait_until_sent(60)
         for number in range(100):
             client.publish("camnet/a", b"%02d" % number)
