@@ -64,7 +64,7 @@ def nodes(bench: Bench) -> Iterator[TextTable]:
         "none": {},
         "kill -9 a node, and restart it 5 s later": {"fault": kill},
         "stop the broker for 5 s": {"fault": stop_broker},
-        "repeat every message, and swap frames": {"jumbles": True},
+        "repeat every message, and delay a fifth of the frames": {"jumbles": True},
     }
     played = {name: _played(sites["CMC2"], 1, **how) for name, how in cases.items()}
     rows = [{"fault": name} | scores | more for name, (scores, _, more) in played.items()]
