@@ -13,12 +13,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba import types
 from numba.core import event
 from numba.extending import overload, register_jitable
 
 from camnet.sim.kernel_cache import KernelFolder, folder_for
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Value = TypeVar("Value")
 
 NOTICE_SECONDS = 2.0
 """The least time between two lines about compiling."""
@@ -35,6 +37,46 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Compile a function into the kernels that call it. Called from Python, it is not compiled."""
     return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
+
+
+def borrowed(arguments: Value) -> Value:
+    """An array, or a tuple that holds some, without numba's counting of references to it.
+
+    numba counts each view of an array and each call that is given one, which can take half the time
+    of a loop over small rows. Give this only a function's own arguments, which its caller keeps
+    alive, and neither return nor store the result or a view of it.
+    """
+    return arguments
+
+
+@overload(borrowed, jit_options={"forceinline": True})
+def _borrowed(arguments):  # type: ignore[no-untyped-def]
+    if isinstance(arguments, types.Array) and arguments.layout == "C":
+        return lambda arguments: _uncounted(arguments)
+    if not (isinstance(arguments, types.BaseTuple) and _holds_arrays(arguments)):
+        return lambda arguments: arguments
+    if isinstance(arguments, types.BaseNamedTuple):
+        record = arguments.instance_class
+        return lambda arguments: record(*borrowed(arguments[:]))
+    half = len(arguments) // 2
+    if not half:
+        return lambda arguments: (borrowed(arguments[0]),)
+    return lambda arguments: borrowed(arguments[:half]) + borrowed(arguments[half:])
+
+
+vars(borrowed)["function"] = _borrowed  # so that the hash of a kernel follows it
+
+
+def _holds_arrays(kind: Any) -> bool:
+    is_tuple = isinstance(kind, types.BaseTuple)
+    return any(map(_holds_arrays, kind)) if is_tuple else isinstance(kind, types.Array)
+
+
+@register_jitable(forceinline=True, locals={"pointer": types.voidptr})  # type: ignore[untyped-decorator]
+def _uncounted(array: Any) -> Any:
+    owner = array.ctypes  # a variable of its own, or its reference would never be released
+    pointer = owner
+    return numba.carray(pointer, array.shape, array.dtype)
 
 
 class Kernel:

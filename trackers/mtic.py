@@ -22,7 +22,7 @@ from typing import NamedTuple
 import numpy as np
 
 from camnet.sim.arrays import Floats, Ints
-from camnet.sim.jit import inline, kernel
+from camnet.sim.jit import borrowed, inline, kernel
 from camnet.sim.types import Scans, Stretch, TrackTable
 from camnet.trackers.core.bases import ConsensusFilter, PdaTracker
 from camnet.trackers.core.consensus import mix
@@ -132,6 +132,7 @@ def measurement_terms(
 
     They are laid out as messages are. `factors` (scans, tracks) are those on P_D.
     """
+    model, scans, factors = borrowed((model, scans, factors))
     terms = np.zeros((gaussians.shape[0], gaussians.shape[1], MESSAGE))
     sharpened, last_scan = gaussians.copy(), np.empty(len(gaussians), np.int64)
     for index, node in enumerate(scans.camera):
@@ -167,6 +168,7 @@ def _add_terms(
     `tracks`, so that the next is associated with sharper ones. It weighs only what PDA gained from
     it, G in place of U, or clutter in many scans would outweigh the other nodes.
     """
+    tracks, model, scan, factors, terms = borrowed((tracks, model, scan, factors, terms))
     H, odds = scan.H, association_odds(tracks, model, scan, factors)
     for track in range(len(tracks)):
         x, P = load(tracks[track])

@@ -330,8 +330,9 @@ def project(lens: CameraRecord, x: float, y: float, z: float) -> tuple[float, fl
 def magnification(lens: CameraRecord, x: float, y: float, z: float) -> tuple[float, float]:
     """The image scale at a point: pixels per metre of a small sphere's width and height."""
     a, b, depth = _in_camera(lens, x, y, z)
-    fx, fy, aside = lens.matrix[0, 0], lens.matrix[1, 1], math.hypot(a, b)
-    if not lens.fisheye or aside < 1e-9:
+    fx, fy = lens.matrix[0, 0], lens.matrix[1, 1]
+    aside = math.hypot(a, b) if lens.fisheye else 0.0
+    if aside < 1e-9:
         return fx / depth, fy / depth
     angle, tiny = math.atan2(aside, depth), 1e-6
     radius = _fisheye_radius(lens, angle)

@@ -17,7 +17,7 @@ import numpy as np
 from camnet.sim.arrays import Floats, Ints, offsets_of
 from camnet.sim.cameras.detectors import DetectorRecord, DetectorRecords
 from camnet.sim.cameras.person import SHOULDERS, person_box, size_of
-from camnet.sim.jit import inline, kernel
+from camnet.sim.jit import borrowed, inline, kernel
 from camnet.sim.world.sightlines import (
     crossing,
     hidden_level,
@@ -30,10 +30,12 @@ X, Y, VAR_X, COV_XY, VAR_Y, STATURE, CHANCE_FROM, CHANCE_TO, OWNER, TRACK, PERSO
 """The columns of a table of people, and its width. A row is a Gaussian position and a height. Rows
 with one OWNER are alternatives: each holds for its own range of a uniform draw. TRACK is a
 tracker's id for the row, or NO_TRACK."""
-NO_TRACK = -1
+NO_TRACK, EVERYONE = -1, 2**62
 FACTOR, SHARE, LEGS = range(3)
 """The columns of the result: the factor on the detection rate, the visible share of the body, and
 how far the legs are covered, from 0 to 1."""
+Scene = tuple[Floats, Floats, Floats, Ints]
+"""The obstacles' edges, the people, their samples, and the things that are near one of them."""
 
 STRIPS = 5
 HEAD_WIDTH = 0.4
@@ -82,20 +84,21 @@ def certain_people(positions: Floats, heights: Floats | float) -> Floats:
     return people
 
 
+@kernel
 def visibility(
     cameras: DetectorRecords,
     camera: int,
     edges: Floats,
     people: Floats,
     apart: float,
-    first: int | None = None,
+    first: int = EVERYONE,
 ) -> Floats:
     """The expected FACTOR, SHARE and LEGS (n, 3) in one camera of each person, or of the `first`.
 
     Rows that are less than `apart` metres from each other may be of one person, and so do not hide
     each other.
     """
-    seen = np.empty((len(people[:first]), 3))
+    seen = np.empty((min(len(people), first), 3))
     _look(cameras, camera, edges, people, apart, np.array([0, len(people)]), seen)
     return seen
 
@@ -127,11 +130,13 @@ def _look(
     a crowd's people, or an edge, which is numbered after them.
     """
     detector, levels = cameras[camera], np.empty(STRIPS)
+    edges, people, seen = borrowed((edges, people, seen))
     edges = edges[detector.obstacles[0] : detector.obstacles[1]]
     for group in range(len(crowds) - 1):
         crowd, own = people[crowds[group] : crowds[group + 1]], seen[crowds[group] :]
         bins, spans, hiding = _spans(detector, edges, crowd)
         starts, things = index_by_bearing(hiding, bins)
+        samples = _samples(detector, crowd, spans)
         met_after, nearby = np.zeros(len(hiding), np.int64), np.zeros(len(hiding), np.int64)
         for row in range(min(len(crowd), len(own))):
             person, found = crowd[row], 0
@@ -140,10 +145,15 @@ def _look(
                 for thing in things[starts[number] : starts[number + 1]]:
                     if met_after[thing] <= row:  # a wide thing is in several bins
                         met_after[thing] = row + 1
-                        if thing >= len(crowd) or _may_hide(detector, crowd[thing], person, apart):
-                            nearby[found] = thing
-                            found += 1
-            factor, share, legs = _averaged(detector, edges, crowd, nearby[:found], row, levels)
+                        nearby[found] = thing
+                        if thing < len(crowd):
+                            found += _may_hide(detector, crowd[thing], person, apart)
+                        else:
+                            found += _may_block(detector, edges[thing - len(crowd)], person)
+            factor, share, legs = 1.0, 1.0, 0.0
+            if found:
+                scene = edges, crowd, samples, nearby[:found]
+                factor, share, legs = _averaged(detector, scene, row, levels)
             own[row, FACTOR] = factor * _factor_for_size(detector, person)
             own[row, SHARE], own[row, LEGS] = share, legs
 
@@ -203,13 +213,23 @@ def _may_hide(detector: DetectorRecord, near: Floats, far: Floats, apart: float)
 
 
 @inline
+def _may_block(detector: DetectorRecord, edge: Floats, person: Floats) -> bool:
+    """Whether a person can be beyond the line of an obstacle's edge."""
+    nx, ny = edge[3] - edge[1], edge[0] - edge[2]
+    camera = nx * (detector.eye[0] - edge[0]) + ny * (detector.eye[1] - edge[1])
+    off = nx * (person[X] - edge[0]) + ny * (person[Y] - edge[1])
+    return bool(camera * off <= 0 or off * off <= (nx * nx + ny * ny) * _radius(person) ** 2)
+
+
+@inline
 def _averaged(
-    detector: DetectorRecord, edges: Floats, people: Floats, nearby: Ints, row: int, levels: Floats
+    detector: DetectorRecord, scene: Scene, row: int, levels: Floats
 ) -> tuple[float, float, float]:
     """A person's factor for visibility, SHARE and LEGS, over samples of where everyone is."""
+    scene, levels = borrowed((scene, levels))
     factor, share, legs, total = 0.0, 0.0, 0.0, 0.0
-    for sample in range(SAMPLES if len(nearby) and _radius(people[row]) > 0 else 1):
-        weight = _hidden_levels(detector, edges, people, nearby, row, sample, levels)
+    for sample in range(SAMPLES if _radius(scene[1][row]) > 0 else 1):
+        weight = _hidden_levels(detector, scene, row, sample, levels)
         seen, lowest = 0.0, 1.0
         for level in levels:
             seen, lowest = seen + (1 - level) / STRIPS, min(lowest, level)
@@ -220,33 +240,40 @@ def _averaged(
     return factor / total, share / total, legs / total
 
 
-@inline
-def _sampled(detector: DetectorRecord, person: Floats, sample: int) -> tuple[float, float, bool]:
-    """A sample of a person's position, from the camera; and whether this row holds in it."""
-    u, v, uniform = DRAWS[int(person[OWNER]) % PATTERNS, sample]
-    xx = math.sqrt(person[VAR_X])
-    yx = person[COV_XY] / xx if xx else 0.0
-    yy = math.sqrt(max(person[VAR_Y] - yx * yx, 0.0))
-    x, y = person[X] - detector.eye[0] + xx * u, person[Y] - detector.eye[1] + yx * u + yy * v
-    return x, y, person[CHANCE_FROM] <= uniform < person[CHANCE_TO]
+@kernel
+def _samples(detector: DetectorRecord, people: Floats, spans: Ints) -> Floats:
+    """(people, samples, 3): x and y from the camera, and the distance if the row holds there.
+
+    Only people with a span have any.
+    """
+    is_unsure = False
+    for row in range(len(people)):
+        is_unsure |= people[row, VAR_X] + people[row, VAR_Y] > 0
+    samples = np.empty((len(people), SAMPLES if is_unsure else 1, 3))
+    for row in range(len(people)):
+        xx, pattern = math.sqrt(people[row, VAR_X]), int(people[row, OWNER]) % PATTERNS
+        yx = people[row, COV_XY] / xx if xx else 0.0
+        yy = math.sqrt(max(people[row, VAR_Y] - yx * yx, 0.0))
+        for sample in range(samples.shape[1] if spans[row, 1] else 0):
+            u, v, uniform = DRAWS[pattern, sample]
+            x = samples[row, sample, 0] = people[row, X] - detector.eye[0] + xx * u
+            y = samples[row, sample, 1] = people[row, Y] - detector.eye[1] + yx * u + yy * v
+            holds = people[row, CHANCE_FROM] <= uniform < people[row, CHANCE_TO]
+            samples[row, sample, 2] = math.sqrt(x * x + y * y) if holds else math.inf
+    return samples
 
 
 @inline
 def _hidden_levels(
-    detector: DetectorRecord,
-    edges: Floats,
-    people: Floats,
-    nearby: Ints,
-    row: int,
-    sample: int,
-    levels: Floats,
+    detector: DetectorRecord, scene: Scene, row: int, sample: int, levels: Floats
 ) -> float:
     """Set the share of each strip's height that is hidden in one sample, and return its weight.
 
     Nobody stands inside an obstacle, so a sample there weighs next to nothing. Without optics a
     person is one strip, which anyone in front hides wholly.
     """
-    x, y, _ = _sampled(detector, people[row], sample)
+    edges, people, samples, nearby = scene
+    x, y = samples[row, sample, 0], samples[row, sample, 1]
     ez, height, half = detector.eye[2], people[row, STATURE], detector.occlusion / 2
     D, last, weight = math.sqrt(x * x + y * y), 0.0, 1.0
     levels[:] = 0.0
@@ -261,10 +288,10 @@ def _hidden_levels(
                 if near > last:
                     last, weight = near, (1e-6 if enters else 1.0)
             continue
-        qx, qy, is_there = _sampled(detector, people[other], sample)
-        d, aside = math.sqrt(qx * qx + qy * qy), (x * qy - y * qx) / D
-        if not (is_there and d < D and x * qx + y * qy > 0):
+        qx, qy, d = samples[other, sample, 0], samples[other, sample, 1], samples[other, sample, 2]
+        if not (d < D and x * qx + y * qy > 0 and abs(x * qy - y * qx) < 2 * half * D):
             continue
+        aside = (x * qy - y * qx) / D
         for strip in range(STRIPS):
             across = (2 * strip + 1 - STRIPS) / STRIPS * half * d / D if detector.has_optics else 0
             if abs(aside - across) < half:

@@ -50,4 +50,4 @@ def test_a_fresh_process_does_not_inherit_this_ones_peak_memory():
 
 def test_each_part_of_the_command_is_a_function_of_its_module():
     for part, module in PARTS.items():
-        assert callable(getattr(import_module(f"camnet.experiments.benchmarks.{module}"), part))
+        assert callable(getattr(import_module(f".{module}", "camnet.experiments.benchmarks"), part))

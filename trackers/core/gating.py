@@ -6,7 +6,7 @@ import numpy as np
 
 from camnet.sim.arrays import Floats, Ints
 from camnet.sim.errors import InputError
-from camnet.sim.jit import inline, kernel
+from camnet.sim.jit import borrowed, inline, kernel
 from camnet.sim.searching import count_below
 from camnet.trackers.core.gaussians import load
 from camnet.trackers.core.linalg import Mat, Vec, determinant, dot, inv, load_symmetric
@@ -118,6 +118,7 @@ def _fill(
     gaussians: Floats, first: int, R: Mat, scan: Floats, cov: Floats, size: float, pairs: Pairs
 ) -> int:
     """Gate rows from `first` on, for as long as the lists have room. Returns the next row."""
+    gaussians, scan, cov, pairs = borrowed((gaussians, scan, cov, pairs))
     offsets, detections, distances = pairs
     for row in range(first, len(gaussians)):
         if offsets[row] + len(scan) > len(detections) or offsets[row] > MAX_GATED_PAIRS:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from camnet.sim.arrays import Floats, Ints
-from camnet.sim.jit import inline, kernel
+from camnet.sim.jit import borrowed, inline, kernel
 from camnet.sim.models.sensor import SensorModel
 from camnet.sim.protocols import TrackerContext
 from camnet.sim.world.geometry import FieldsOfView, outline_of
@@ -111,6 +111,7 @@ def _weigh(
     tracks: Floats, model: PdaModel, scan: CameraScan, factors: Floats, pairs: Pairs
 ) -> None:
     """Turn the pairs' distances into PDA's odds, or for JPDA into those odds times λ."""
+    tracks, model, scan, factors, pairs = borrowed((tracks, model, scan, factors, pairs))
     (offsets, _, values), clutter = pairs, model.sensors[scan.camera, CLUTTER_DENSITY]
     for track in range(len(tracks)):
         own = values[offsets[track] : offsets[track + 1]]

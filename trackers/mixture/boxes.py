@@ -26,7 +26,7 @@ from camnet.sim.cameras.box_model import (
 from camnet.sim.cameras.detectors import DetectorRecord, DetectorRecords
 from camnet.sim.cameras.person import HEIGHT, person_box, size_of
 from camnet.sim.cameras.visibility import FACTOR, LEGS, SHARE, within_reach
-from camnet.sim.jit import inline, kernel
+from camnet.sim.jit import borrowed, inline, kernel
 from camnet.sim.world.geometry import encloses
 from camnet.trackers.core import gating
 from camnet.trackers.core.gating import Pairs
@@ -108,7 +108,7 @@ class BoxScan(NamedTuple):
     scores: Floats
     """Empty if the detector gives none."""
     detectors: DetectorRecords
-    """This camera's alone."""
+    """This camera's is the first."""
     interior: Floats
     """The edges of the ground where people seldom first appear, which may be none."""
     visibility: Floats
@@ -120,6 +120,7 @@ def updated_by_boxes(
     hypotheses: Floats, model: MixtureModel, sensor: Sensor, factors: Factors, scan: BoxScan
 ) -> tuple[Floats, Pairs]:
     """The hypotheses after one scan, and each gated pair's probability. It teaches the sensor."""
+    hypotheses, sensor, factors, scan = borrowed((hypotheses, sensor, factors, scan))
     rows, boxes = track_offsets(hypotheses), np.empty(len(scan.pixels), BOX)
     crowd = confirmed_in_view(hypotheses, rows, sensor.edges)
     _describe(learnt_of(sensor.calibration), scan, boxes)
@@ -264,6 +265,9 @@ def _gate(
     L: Floats,
 ) -> None:
     """Step 1: list each track's gated boxes and their likelihood ratios. `L` begins as zeros."""
+    hypotheses, factors, scan, boxes, gated, L = borrowed(
+        (hypotheses, factors, scan, boxes, gated, L)
+    )
     detector, cut_rate = scan.detectors[0], learning.cut_rate(learnt_of(sensor.calibration))
     for track in range(len(rows) - 1):
         stop = 0
@@ -291,6 +295,7 @@ def _fill_slots(
     branches: Branches,
 ) -> None:
     """Step 5: merge the updates of a track's hypotheses by each slot's box, and learn from it."""
+    hypotheses, factors, scan, branches = borrowed((hypotheses, factors, scan, branches))
     (offsets, detection, beta), learnt = branches.pairs, learnt_of(sensor.calibration)
     detector, cut_rate, scratch = scan.detectors[0], learning.cut_rate(learnt), np.empty(BOX_WIDTH)
     for track in range(len(rows) - 1):

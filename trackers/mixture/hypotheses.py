@@ -8,7 +8,7 @@ import numpy as np
 from camnet.sim.arrays import Floats, Ints
 from camnet.sim.cameras import visibility
 from camnet.sim.cameras.visibility import CHANCE_FROM, CHANCE_TO, OWNER, TRACK
-from camnet.sim.jit import inline, kernel
+from camnet.sim.jit import borrowed, inline, kernel
 from camnet.trackers.core.gaussians import WEIGHT, copy_row, load, moment_match
 from camnet.trackers.core.linalg import Blocks, State, determinant, dot, inv
 from camnet.trackers.pd.factors import people_of
@@ -122,6 +122,7 @@ def prune_and_merge(hypotheses: Floats, crowded: int, min_existence: float) -> i
 
     The rest move to the top, and their number is returned.
     """
+    hypotheses = borrowed(hypotheses)
     kept = stop = 0
     while stop < len(hypotheses):
         first, stop = stop, track_end(hypotheses, stop)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from camnet.sim.arrays import Floats, Ints
-from camnet.sim.jit import kernel
+from camnet.sim.jit import borrowed, inline, kernel
 from camnet.sim.types import Scans
 from camnet.trackers.core.gating import Pairs, density, gate, noise_of, point_of
 from camnet.trackers.core.gaussians import WEIGHT, kalman_update, load, moment_match
@@ -64,11 +64,19 @@ def point_scans(scans: Scans, ids: Ints) -> PointScans:
     return PointScans(scans.camera, scans.interval, scans.offsets, ids, seen.position, seen.cov)
 
 
+@inline
+def scan_of(scans: PointScans, index: int) -> PointScan:
+    first, stop, base = scans.offsets[index], scans.offsets[index + 1], scans.offsets[0]
+    ids = scans.ids[first - base : stop - base]
+    return PointScan(ids, scans.z[first:stop], scans.cov[first:stop])
+
+
 @kernel
 def updated_by_points(
     hypotheses: Floats, model: MixtureModel, sensor: Sensor, factors: Factors, scan: PointScan
 ) -> tuple[Floats, Pairs]:
     """The hypotheses after one scan, and each gated pair's probability. It teaches the sensor."""
+    hypotheses, sensor, factors, scan = borrowed((hypotheses, sensor, factors, scan))
     rows, count = track_offsets(hypotheses), len(scan.z)
     unexplained = sensor.clutter + sensor.births
     gated = room_for_pairs(len(rows) - 1, count)
@@ -94,6 +102,7 @@ def _gate(
     zeros: Floats,
 ) -> None:
     """Step 1: list each track's gated detections and their likelihoods L."""
+    hypotheses, factors, scan, gated, zeros = borrowed((hypotheses, factors, scan, gated, zeros))
     L, distances, R = zeros[0], zeros[1], sensor.R
     for track in range(len(rows) - 1):
         first, stop = len(scan.z), 0
@@ -119,6 +128,7 @@ def _fill_slots(
     branches: Branches,
 ) -> None:
     """Step 5: merge the Kalman updates of the hypotheses that gate each slot's detection."""
+    hypotheses, sensor, scan, branches = borrowed((hypotheses, sensor, scan, branches))
     offsets, detection, beta = branches.pairs
     for track in range(len(rows) - 1):
         is_confirmed = existence(hypotheses[rows[track] : rows[track + 1]]) > CONFIRMED
@@ -170,20 +180,19 @@ def updated_in_turn(
 
     A scan is given only the tracks that it can change, so its cost follows what its camera sees.
     """
+    sensors, calibration, scans = borrowed((sensors, calibration, scans))
     rows, no_factors = track_offsets(hypotheses), Factors(np.empty(0), np.empty((0, 0)))
     tracks = [hypotheses[rows[track] : rows[track + 1]] for track in range(len(rows) - 1)]
     reaches = np.empty((len(tracks) + len(scans.ids), 4))
-    reached, base = np.empty(len(reaches), np.int64), scans.offsets[0]
+    reached = np.empty(len(reaches), np.int64)
     for track in range(len(tracks)):
         set_reach(reaches[track], tracks[track], model)
 
     for index, camera in enumerate(scans.camera):
-        first, stop = scans.offsets[index], scans.offsets[index + 1]
-        ids = scans.ids[first - base : stop - base]
-        scan = PointScan(ids, scans.z[first:stop], scans.cov[first:stop])
+        scan = scan_of(scans, index)
         sensor = sensor_at(sensors, calibration, camera, scans.interval[index], model.step)
         count = list_reached(reaches[: len(tracks)], sensor, scan.z, scan.cov, model.gate, reached)
-        if not (count or (model.births and len(ids))):
+        if not (count or (model.births and len(scan.ids))):
             continue
         before = stacked(tracks, reached[:count], hypotheses.shape[1])
         after, _ = updated_by_points(before, model, sensor, no_factors, scan)

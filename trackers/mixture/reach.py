@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from camnet.sim.arrays import Floats, Ints
-from camnet.sim.jit import inline, kernel
+from camnet.sim.jit import borrowed, inline, kernel
 from camnet.sim.world.geometry import encloses
 from camnet.trackers.core.gaussians import WEIGHT, load
 from camnet.trackers.core.linalg import Vec
@@ -45,6 +45,7 @@ EVERYWHERE = Rectangle(-math.inf, -math.inf, math.inf, math.inf)
 @kernel
 def set_reach(row: Floats, track: Floats, model: MixtureModel) -> None:
     """Write a track's reach to a row of four numbers."""
+    track = borrowed(track)
     reach, gate = NOWHERE, SLACK * max(model.gate, NEAR**2)
     for i in range(len(track)):
         ((x, y), _), P = load(track[i])

@@ -9,8 +9,9 @@ from camnet.sim.arrays import Floats, Ints
 from camnet.sim.cameras.person import HEIGHT, HEIGHT_DEVIATION
 from camnet.sim.cameras.visibility import FACTOR
 from camnet.sim.detection_kinds import Boxes
+from camnet.sim.jit import kernel
 from camnet.sim.protocols import TrackerContext
-from camnet.sim.types import Detections, Scans
+from camnet.sim.types import Scans
 from camnet.sim.world.geometry import view_areas
 from camnet.trackers.core.gating import Pairs
 from camnet.trackers.core.gaussians import new_rows
@@ -26,19 +27,21 @@ from camnet.trackers.mixture.hypotheses import (
     as_people,
     track_offsets,
 )
-from camnet.trackers.mixture.model import Factors, MixtureModel, Sensor, Sensors, sensor_at
+from camnet.trackers.mixture.model import Factors, MixtureModel, Sensors, sensor_at
 from camnet.trackers.mixture.points import (
-    PointScan,
+    PointScans,
     point_scans,
+    scan_of,
     updated_by_points,
     updated_in_turn,
 )
 from camnet.trackers.mixture.step import SURVIVAL
-from camnet.trackers.pd.factors import PdFactors
+from camnet.trackers.mixture.update import room_for_pairs
+from camnet.trackers.pd.factors import PdFactors, Sight, factors_in
 
 OPENING = 1.0
 """Seconds from the start, in which people are found anywhere as readily as at the edges."""
-NO_RATIOS, NO_BOXES, NO_SCORES = np.empty((0, 0)), np.empty((0, 4)), np.empty(0)
+NO_BOXES, NO_SCORES = np.empty((0, 4)), np.empty(0)
 
 
 class Assumptions(NamedTuple):
@@ -51,16 +54,67 @@ class Assumptions(NamedTuple):
     gallery: Gallery | None
 
 
-class Encounter(NamedTuple):
-    """One scan, and all that is known of it as it meets the hypotheses."""
+class Hints(NamedTuple):
+    """What Python has worked out for one scan. An empty array stands for nothing."""
 
-    camera: int
-    sensor: Sensor
-    detections: Detections
-    ids: Ints
     visibility: Floats
-    """Each hypothesis's row of `visibility`, in this camera."""
-    factors: Factors
+    """With a user's model of P_D, each hypothesis's row of `visibility`."""
+    appearance: Floats
+
+
+NO_HINTS = Hints(np.empty((0, 3)), np.empty((0, 0)))
+
+
+@kernel
+def _seen(hypotheses: Floats, sight: Sight, camera: int, hints: Hints) -> Floats:
+    """Each hypothesis's row of `visibility`, in a camera."""
+    if len(hints.visibility):
+        return hints.visibility
+    return factors_in(sight, camera, as_people(hypotheses), len(hypotheses))
+
+
+@kernel
+def _by_points(
+    hypotheses: Floats,
+    model: MixtureModel,
+    sensors: Sensors,
+    calibration: Floats,
+    sight: Sight,
+    hints: Hints,
+    scans: PointScans,
+) -> tuple[Floats, Pairs]:
+    """The hypotheses after each scan in turn, and the last one's gated pairs."""
+    pairs = room_for_pairs(0, 0)
+    for index, camera in enumerate(scans.camera):
+        sensor = sensor_at(sensors, calibration, camera, scans.interval[index], model.step)
+        factors = Factors(_seen(hypotheses, sight, camera, hints)[:, FACTOR].copy(), hints[1])
+        scan = scan_of(scans, index)
+        hypotheses, pairs = updated_by_points(hypotheses, model, sensor, factors, scan)
+    return hypotheses, pairs
+
+
+@kernel
+def _by_boxes(
+    hypotheses: Floats,
+    model: MixtureModel,
+    sensors: Sensors,
+    calibration: Floats,
+    sight: Sight,
+    hints: Hints,
+    scans: PointScans,
+    boxes: tuple[Floats, Floats, Floats, Ints],
+) -> tuple[Floats, Pairs]:
+    """The same, given the `boxes`' pixels and scores, and the interiors' edges and offsets."""
+    pairs, (pixels, scores, edges, offsets) = room_for_pairs(0, 0), boxes
+    for index, camera in enumerate(scans.camera):
+        sensor = sensor_at(sensors, calibration, camera, scans.interval[index], model.step)
+        seen, (ids, places, _) = _seen(hypotheses, sight, camera, hints), scan_of(scans, index)
+        factors = Factors(detected_factors(sensor.calibration, seen[:, FACTOR].copy()), hints[1])
+        rows = slice(scans.offsets[index], scans.offsets[index + 1])
+        own, interior = sight.cameras[camera:], edges[offsets[camera, 0] : offsets[camera + 1, 0]]
+        scan = BoxScan(ids, places, pixels[rows], scores[rows], own, interior, seen)
+        hypotheses, pairs = updated_by_boxes(hypotheses, model, sensor, factors, scan)
+    return hypotheses, pairs
 
 
 class ScanUpdate(ABC):
@@ -86,28 +140,33 @@ class ScanUpdate(ABC):
 
     def __call__(self, hypotheses: Floats, given: Assumptions, scans: Scans, ids: Ints) -> Floats:
         """The hypotheses after simultaneous scans, whose detections are named `ids`."""
-        _, model, sensors, calibration, gallery = given
+        gallery, features, has_model = (
+            given.gallery,
+            scans.detections.features,
+            self._context.own_pd,
+        )
+        if not (has_model or (gallery and features is not None)):
+            return self._updated(hypotheses, given, scans, ids, NO_HINTS)[0]
         offsets, base = scans.offsets.tolist(), scans.offsets[0]
         for index, camera in enumerate(scans.camera.tolist()):
             first, stop = offsets[index : index + 2]
-            seen, names = scans.detections.only(slice(first, stop)), ids[first - base : stop - base]
-            visibility, ratios = self._pd_factors(camera, as_people(hypotheses)), NO_RATIOS
-            if gallery and seen.features is not None and len(names):
+            names, (seen, ratios) = ids[first - base : stop - base], NO_HINTS
+            if has_model:
+                seen = self._pd_factors(camera, as_people(hypotheses))
+            if gallery and features is not None and len(names):
                 tracks = hypotheses[track_offsets(hypotheses)[:-1], ID].astype(np.int64)
-                ratios = gallery.ratios(tracks, camera, features := seen.features)
-            sensor = sensor_at(sensors, calibration, camera, scans.interval[index], model.step)
-            factors = Factors(self.learnt_factors(calibration[camera], visibility), ratios)
-            scan = Encounter(camera, sensor, seen, names, visibility, factors)
-            hypotheses, pairs = self._updated(hypotheses, given, scan)
-            if gallery and ratios is not NO_RATIOS:
-                gallery.learn(tracks, camera, features, pairs, names)
+                ratios = gallery.ratios(tracks, camera, own := features[first:stop])
+            scan, hints = scans.between(index, index + 1), Hints(seen, ratios)
+            hypotheses, pairs = self._updated(hypotheses, given, scan, names, hints)
+            if gallery and ratios is not NO_HINTS.appearance:
+                gallery.learn(tracks, camera, own, pairs, names)
         return hypotheses
 
     @abstractmethod
     def _updated(
-        self, hypotheses: Floats, given: Assumptions, scan: Encounter
+        self, hypotheses: Floats, given: Assumptions, scans: Scans, ids: Ints, hints: Hints
     ) -> tuple[Floats, Pairs]:
-        """The hypotheses after one scan, and each gated pair's probability."""
+        """The hypotheses after some scans, and the probability of each gated pair of the last."""
 
 
 class PointUpdate(ScanUpdate):
@@ -120,10 +179,10 @@ class PointUpdate(ScanUpdate):
         return updated_in_turn(hypotheses, given.model, given.sensors, given.calibration, points)
 
     def _updated(
-        self, hypotheses: Floats, given: Assumptions, scan: Encounter
+        self, hypotheses: Floats, given: Assumptions, scans: Scans, ids: Ints, hints: Hints
     ) -> tuple[Floats, Pairs]:
-        points = PointScan(scan.ids, scan.detections.position, scan.detections.cov)
-        return updated_by_points(hypotheses, given.model, scan.sensor, scan.factors, points)
+        sight, points = self._pd_factors.sight, point_scans(scans, ids)
+        return _by_points(hypotheses, *given[1:4], sight, hints, points)
 
 
 class BoxUpdate(ScanUpdate):
@@ -153,20 +212,14 @@ class BoxUpdate(ScanUpdate):
         return detected_factors(calibration, super().learnt_factors(calibration, visibility))
 
     def _updated(
-        self, hypotheses: Floats, given: Assumptions, scan: Encounter
+        self, hypotheses: Floats, given: Assumptions, scans: Scans, ids: Ints, hints: Hints
     ) -> tuple[Floats, Pairs]:
-        camera, seen = scan.camera, scan.detections
-        first, stop = self._interior.offsets[camera : camera + 2, 0]
-        boxes = BoxScan(
-            ids=scan.ids,
-            places=seen.position,
-            pixels=NO_BOXES if seen.box is None else seen.box,
-            scores=NO_SCORES if seen.score is None else seen.score,
-            detectors=self._context.detectors.cameras[camera : camera + 1],
-            interior=self._interior.edges[first : stop if given.time > OPENING else first],
-            visibility=scan.visibility,
-        )
-        return updated_by_boxes(hypotheses, given.model, scan.sensor, scan.factors, boxes)
+        seen, (edges, _, offsets) = scans.detections, self._interior
+        pixels = NO_BOXES if seen.box is None else seen.box
+        scores = NO_SCORES if seen.score is None else seen.score
+        boxes = pixels, scores, edges if given.time > OPENING else edges[:0], offsets
+        sight, points = self._pd_factors.sight, point_scans(scans, ids)
+        return _by_boxes(hypotheses, *given[1:4], sight, hints, points, boxes)
 
 
 def scan_update(context: TrackerContext, pd_factors: PdFactors) -> ScanUpdate:

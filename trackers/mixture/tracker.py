@@ -7,6 +7,7 @@ import numpy as np
 
 from camnet.sim.arrays import Bools, Floats, Ints
 from camnet.sim.network.channel import SILENT
+from camnet.sim.network.topology import Links, hops_between
 from camnet.sim.protocols import DistributedTracker, TrackerContext
 from camnet.sim.types import Scans, Stretch, TrackTable
 from camnet.trackers.core.flooding import WINDOW, Flooding, scan_sizes
@@ -15,6 +16,27 @@ from camnet.trackers.mixture.calibration import changed_sensors
 from camnet.trackers.mixture.filter import Filter, MixtureParams
 from camnet.trackers.mixture.state import MixtureState, StepInput
 from camnet.trackers.mixture.state_sync import StateSync
+
+ROUNDS_PER_NODE = 4
+"""A group has a node for each so many rounds in a step."""
+
+
+def steps_until_used(links: Links, nodes: int, rounds: int) -> Ints:
+    """(nodes, origins): the age at which a node uses a scan, unless it has all of that step's.
+
+    On a network that is wider than a step's rounds, each node would filter its own set of scans.
+    So a few that are close wait for the furthest scans until all of them are due to have those.
+    They then have equal states, which are computed once.
+    """
+    hops, ages = hops_between(links, nodes), np.zeros((nodes, nodes), np.int64)
+    is_free, size = np.ones(nodes, bool), rounds // ROUNDS_PER_NODE
+    for node in range(nodes if size > 1 and hops.max() > rounds else 0):
+        if is_free[node]:
+            near = np.flatnonzero(is_free & (hops[node] >= 0) & (hops[node] < size))
+            near = near[hops[node, near].argsort(kind="stable")[:size]]
+            is_free[near] = False
+            ages[near] = ((hops[near].max(axis=0) - 1) // rounds).clip(0, WINDOW - 2)
+    return ages
 
 
 class Mixture(DistributedTracker):
@@ -33,12 +55,14 @@ class Mixture(DistributedTracker):
         self._filter = Filter(context, params)
         self._flooding = Flooding(context.links, len(self.nodes), self.rounds, repairs=True)
         self._changed: Bools | None = None
+        self._due_after = steps_until_used(context.links, len(self.nodes), self.rounds)
 
     def use_cameras(self, context: TrackerContext) -> None:
         changed = changed_sensors(self.context.independent_sensors, context.independent_sensors)
         self._changed = changed if self._changed is None else changed | self._changed
         if not np.array_equal(context.links, self.context.links):
             self._flooding.use_links(context.links)
+            self._due_after = steps_until_used(context.links, len(self.nodes), self.rounds)
         self.context, self._filter = context, Filter(context, self.params)
 
     def reset(self, seed: int) -> None:
@@ -50,6 +74,8 @@ class Mixture(DistributedTracker):
         """For each node its settled state, and then the later ones."""
         self._known: WeakValueDictionary[tuple[int, bytes], MixtureState] = WeakValueDictionary()
         """The state that follows a state and a set of scans, so that it is computed only once."""
+        self._put_off = np.zeros(len(self.nodes), np.int64)
+        """For each node, a mask of the steps of which it has scans that it has not yet used."""
         self._started: Floats | None = None
         self._ended: Ints | None = None
         self._detections_seen, self._time = 0, 0.0
@@ -120,8 +146,12 @@ class Mixture(DistributedTracker):
 
     def _catch_up(self) -> None:
         """Run each node's filter from the oldest step of which it has news."""
-        depths = [news.bit_length() for news in self._flooding.news.tolist()]
-        held = [self._flooding.held(age) for age in range(max(depths))]
+        depths = [news.bit_length() for news in (self._flooding.news | self._put_off).tolist()]
+        held, self._put_off = [], np.zeros_like(self._put_off)
+        for age in range(max(depths)):
+            heard = self._flooding.held(age)
+            held.append(heard & (self._due_after <= age) | heard.all(axis=1, keepdims=True))
+            self._put_off |= (held[age] != heard).any(axis=1) << age + 1
         for node, depth in enumerate(depths):
             states = self._states[node][: len(self._states[node]) - depth + 1]
             for age in reversed(range(depth)):

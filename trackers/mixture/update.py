@@ -22,7 +22,7 @@ import numpy as np
 
 from camnet.sim.arrays import Floats, Ints
 from camnet.sim.errors import InputError
-from camnet.sim.jit import inline, kernel
+from camnet.sim.jit import borrowed, inline, kernel
 from camnet.trackers.core.gating import MAX_GATED_PAIRS, TOO_MANY_PAIRS, Pairs
 from camnet.trackers.core.gaussians import WEIGHT, copy_row, load, store, with_position
 from camnet.trackers.core.jpda import LEAST_MISS, joint_odds
@@ -126,6 +126,7 @@ def _weigh_misses(
     missed: Floats,
 ) -> None:
     """Write each hypothesis as a miss leaves it, and turn each pair's L into P_D L / u."""
+    hypotheses, sensor, factors, missed = borrowed((hypotheses, sensor, factors, missed))
     offsets, detection, values = gated
     for track in range(len(rows) - 1):
         first, stop = rows[track], rows[track + 1]

@@ -97,6 +97,17 @@ def _angle_from_axis(point: Vec) -> float:
     return math.atan2(abs(point.y), point.x if point.y > 0 else -point.x) if point.y else 0.0
 
 
+@inline
+def _may_cut(edges: Floats, mean: Vec, S: Mat, far: float) -> bool:
+    """Whether the line of any edge passes within `far` deviations. Most often none does."""
+    is_near = False
+    for row in range(len(edges)):
+        normal = Vec(edges[row, 3] - edges[row, 1], edges[row, 0] - edges[row, 2])
+        off = dot(normal, mean - Vec(edges[row, 0], edges[row, 1]))
+        is_near |= off * off <= far * far * dot(normal, S @ normal)
+    return is_near
+
+
 @kernel
 def exact_mass(edges: Floats, mean: Vec, S: Mat, far: float) -> float:
     """The mass of N(mean, S) within an outline, as a sum over its whitened edges.
@@ -106,6 +117,8 @@ def exact_mass(edges: Floats, mean: Vec, S: Mat, far: float) -> float:
     g(t) = atan(t/h) / 2π − T(h, t/h). T is neglected beyond `far`. Round an outline the angles add
     up to whole turns, so they are counted instead, as half a turn at each crossing of the x axis.
     """
+    if not _may_cut(edges, mean, S, far):
+        return 1.0 if encloses(edges, mean.x, mean.y) else 0.0
     white, mass, is_cut = whitener(S), 0.0, False
     for row in range(len(edges)):
         start, end = whitened(white, mean, edges, row, 0), whitened(white, mean, edges, row, 1)

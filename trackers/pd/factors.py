@@ -4,9 +4,12 @@ P_D = detection rate × this factor × the mass in view: the P_D paper's equatio
 model, the factor is the whole of P_D.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from camnet.sim.arrays import Floats
+from camnet.sim.cameras.detectors import DetectorRecords
 from camnet.sim.cameras.person import HEIGHT
 from camnet.sim.cameras.visibility import (
     CHANCE_FROM,
@@ -35,6 +38,25 @@ LEAST_FACTOR = 0.01
 """A track may be wrong about what hides it, so no detection is ruled out."""
 
 
+class Sight(NamedTuple):
+    """What the factors are worked out from, for kernels."""
+
+    cameras: DetectorRecords
+    edges: Floats
+    apart: float
+    """Metres within which two tracks do not hide each other."""
+    least: float
+
+
+@kernel
+def factors_in(sight: Sight, camera: int, people: Floats, first: int) -> Floats:
+    """The `visibility` of the `first` people, with no FACTOR below the least."""
+    seen = visibility(sight.cameras, camera, sight.edges, people, sight.apart, first)
+    for row in range(len(seen)):
+        seen[row, FACTOR] = max(seen[row, FACTOR], sight.least)
+    return seen
+
+
 class PdFactors:
     """Works out the factors on P_D for a camera, from the people that a tracker believes in.
 
@@ -47,9 +69,11 @@ class PdFactors:
     ) -> None:
         self._context, (self._cameras, self._edges) = context, context.detectors
         has_twins = context.births and isinstance(context.detection_kind, Boxes)
-        self._are_distinct = compete and not has_twins
         self._apart = ONE_PERSON * float(self._cameras["occlusion"].max())
         self._pd, self._is_fixed = pd, not isinstance(pd, str)
+        least = 0.0 if context.own_pd else 1.0 if self._is_fixed else LEAST_FACTOR
+        apart = 0.0 if compete and not has_twins else self._apart
+        self.sight = Sight(self._cameras, self._edges, apart, least)
         self.sensor = sensor._replace(views=context.pd_views or sensor.views)
         """The sensor model, with the views that P_D is integrated over."""
         self._exact = pd_model(self.sensor.views, "exact", 1)
@@ -67,14 +91,11 @@ class PdFactors:
 
         The `first` are places that are asked about, each of which may be one of the others.
         """
-        apart = 0.0 if self._are_distinct and first is None else self._apart
-        rows = None if self._context.own_pd else first
-        seen = visibility(self._cameras, camera, self._edges, people, apart, rows)
-        factors = seen[:, FACTOR]
+        sight = self.sight if first is None else self.sight._replace(apart=self._apart)
+        rows = len(people) if first is None or self._context.own_pd else first
+        seen = factors_in(sight, camera, people, rows)
         if self._context.own_pd and len(people):
-            factors[:] = self._own(camera, people, factors.copy())
-        else:
-            np.maximum(factors, 1 if self._is_fixed else LEAST_FACTOR, out=factors)
+            seen[:, FACTOR] = self._own(camera, people, seen[:, FACTOR].copy())
         return seen[:first]
 
     def whole_pd(self, camera: int, people: Floats, as_pda: bool = False) -> Floats:
