@@ -6,6 +6,8 @@ from camnet.scenarios.schema.scenario import Scenario
 from camnet.sim.errors import InputError
 from camnet.sim.world.walls import Walls
 
+MAX_NODES = 2000
+"""The most nodes of a tracker in which each knows of all the others."""
 MAX_CLUTTER_PER_SCAN = 10_000
 MAX_POSES = 2_000_000
 """Steps times cameras, in a run whose cameras change. Fewer than 8 cameras count as 8."""

@@ -11,6 +11,7 @@ import shapely
 
 from camnet.scenarios.deployment import Deployment
 from camnet.scenarios.io.boxes import feet_of
+from camnet.scenarios.limits import MAX_NODES, refuse_over
 from camnet.scenarios.motors import motors_of, power_model
 from camnet.scenarios.networks import network_of
 from camnet.scenarios.schema.scenario import Scenario
@@ -162,6 +163,9 @@ def tracking_config(
             f"{scenario.source}: tracker.births: {keys.kind} follows the tracks that it is "
             f"given and cannot find targets; use {finders}, or set births = false"
         )
+    if registry.is_distributed(tracker_class) and not registry.divides_tracks(keys.kind):
+        with blame(f"{scenario.source}: {keys.kind}"):
+            refuse_over(len(deployment.names), MAX_NODES, "nodes", "use tracker.kind = regional")
     with blame(f"{scenario.source}: tracker.pd"):
         own_pd = own_models.find(keys.pd)
     with blame(f"{scenario.source}: control.policy"):
@@ -209,7 +213,8 @@ def _assumed_motion(scenario: Scenario) -> MotionModel:
 
 def _interior(deployment: Deployment) -> FieldsOfView:
     covered = shapely.union_all(deployment.box_views) & deployment.walls.floor
-    inner = shapely.intersection(deployment.box_views, covered.buffer(-RIM))
+    shapely.prepare(covered := covered.buffer(-RIM))
+    inner = [view if covered.contains(view) else view & covered for view in deployment.box_views]
     return pack([ground_only(each) for each in inner])
 
 

@@ -125,11 +125,11 @@ def test_the_commands_of_earlier_manuals_run(cli, without_pictures, command):
 
 def test_the_readmes_jobs_run(cli):
     shutil.copytree(ROOT / "examples", "examples")
-    shorter = {"sweep": "--runs 2 --workers 1", "optimize": "--effort 0 --runs 1"}
+    shorter = {"sweep": "--runs 2 --workers 1", "optimize": "--effort 0 --runs 1 --workers 1"}
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
     lines = "".join(blocks).splitlines()
     commands = [line.split()[1:] for line in lines if re.match("camnet (?!edit)", line)]
-    assert {words[0] for words in commands} == {"sweep", "run", "track", "fit", "optimize"}
+    assert {words[0] for words in commands} == {"sweep", "plot", "run", "track", "fit", "optimize"}
     for words in commands:
         more = shorter.get(words[0], "") + " --set time.steps=12" * (words[0] in shorter)
         cli(*words, *more.split())

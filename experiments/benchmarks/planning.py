@@ -1,8 +1,6 @@
 """The benchmarks of layouts: how rating grows, and what each objective makes of the shop."""
 
-import json
 from collections.abc import Iterator
-from pathlib import Path
 from time import perf_counter
 
 import numpy as np
@@ -10,7 +8,6 @@ import numpy as np
 from camnet.experiments.benchmarks.harness import (
     Bench,
     Row,
-    command_seconds,
     in_fresh_process,
     seconds,
     table,
@@ -20,7 +17,6 @@ from camnet.experiments.placement.optimizing import optimize
 from camnet.experiments.placement.rating import rate
 from camnet.experiments.placement.summary_tables import percent, tracking_cells
 from camnet.scenarios.load import load
-from camnet.scenarios.writing import toml_value
 
 SIZES = [(25, 125), (100, 125), (25, 500), (100, 500), (100, 2000), (400, 500)]
 """The numbers of cameras and of wall segments that are rated."""
@@ -55,7 +51,7 @@ def _rated(cameras: int, segments: int) -> Row:
 
 
 def planning(bench: Bench) -> Iterator[TextTable]:
-    """Rate each search's layout on the same fresh seeds, and time a search in another checkout."""
+    """Rate each search's layout on the same fresh seeds."""
     rows = []
     for label, search in SEARCHES.items():
         begun = perf_counter()
@@ -65,21 +61,3 @@ def planning(bench: Bench) -> Iterator[TextTable]:
         kept = tracking_cells(summary)["identity kept"]
         rows.append(row | {"coverage": percent(summary["coverage"]), "identity kept": kept})
     yield table("shop, in 40 runs", rows)
-    if bench.against:
-        yield table(f"camnet optimize, beside {bench.against}", _in_each_checkout(bench))
-
-
-def _in_each_checkout(bench: Bench) -> Iterator[Row]:
-    """Time a search with the shelves as walls and 12 flat triangles, which every release reads."""
-    area, file = load("shop").area, bench.scratch / "shop.toml"
-    shelves = [[*each.polygon, each.polygon[0]] for each in area.obstacles]
-    site = {"bounds": area.bounds, "walls": [*area.walls, *shelves]}
-    grid = {"kind": "grid", "count": 12, "angle": 90, "depth": 14}
-    file.write_text(f"area = {toml_value(site)}\nlayout = {toml_value(grid)}\n")
-    for label, checkout in bench.checkouts.items():
-        for effort in (0, 1):  # the first only compiles
-            command = f"optimize --free heading,position --runs 0 --effort {effort} --out"
-            out = bench.new_folder()
-            taken = command_seconds(command, out, str(file), checkout=checkout)
-        summary = json.loads(Path(out, "summary.json").read_text())
-        yield {"checkout": label, "seconds": taken, "coverage": percent(summary["coverage"])}

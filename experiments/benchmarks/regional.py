@@ -24,6 +24,7 @@ from camnet.scenarios.schema.scenario import Scenario
 from camnet.sim.network.channel import SIZE
 
 SPACING, VIEW, PEOPLE_PER_CAMERA, STEPS, SEEDS = 20, 28, 4, 80, 5
+CITIES = ("points", 32, 30), ("boxes", 32, 30), ("points", 32, 10), ("points", 100, 10)
 
 
 def grid(side: int, keys: Keys | None = None) -> Scenario:
@@ -42,10 +43,14 @@ def grid(side: int, keys: Keys | None = None) -> Scenario:
 
 
 def regional(bench: Bench) -> Iterator[TextTable]:
-    """Measure the cost per camera as a grid grows, the accuracy on 64 cameras, and `city`."""
+    """Measure the cost per camera as a grid grows, and the accuracy on 64 cameras."""
     yield table("regional on a 20 m grid, per camera and step", _growth())
     yield table(f"64 cameras and 256 people for 20 s, over {SEEDS} seeds", _accuracy())
-    rows = (in_fresh_process(_city, times) for times in (1, 10))
+
+
+def city(bench: Bench) -> Iterator[TextTable]:
+    """Measure `city` beside real time, and its cost per camera at ten times its size."""
+    rows = (in_fresh_process(_city, *each) for each in CITIES)
     yield table("city, from world to metrics, with no tracks kept", rows)
 
 
@@ -89,11 +94,18 @@ def _duplicates(result: Result) -> float:
     return (len(nearest) - len(set(nearest))) / len(answer)
 
 
-def _city(times: int) -> Row:
-    """Time `city` at so many times its length."""
-    run(load("city", {"time.steps": 2}))
-    clock, begun = load("city").time, time.perf_counter()
-    steps = times * (clock.steps or 0)
-    mota = stream(load("city", {"time.steps": steps}))["mota"]
-    faster = steps * clock.step / (time.perf_counter() - begun)
-    return {"simulated seconds": steps * clock.step, "times real time": faster, "MOTA": mota}
+def _city(source: str, side: int, duration: int) -> Row:
+    """Time `city` with `side`² cameras and ten people for each, for so many seconds."""
+
+    def sized(side: int, duration: int) -> Scenario:
+        site = {"layout.count": side**2, "area.bounds": [0, 0, SPACING * side, SPACING * side]}
+        keys = {"targets.count": 10 * side**2, "time.steps": 4 * duration, "sensing.source": source}
+        return load("city", site | keys)
+
+    stream(sized(4, 2))
+    begun = time.perf_counter()
+    mota = stream(sized(side, duration))["mota"]
+    taken = time.perf_counter() - begun
+    size = {"of": source, "cameras": side**2, "simulated seconds": duration}
+    cost = {"µs per camera and step": 1e6 * taken / (4 * duration * side**2)}
+    return size | cost | {"times real time": duration / taken, "MOTA": mota}

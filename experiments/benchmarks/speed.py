@@ -1,7 +1,6 @@
 """The benchmarks of `ring8`'s speed: a run beside Stone Soup, whole commands, and long sweeps."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from camnet.experiments.benchmarks.harness import (
     EXAMPLES,
@@ -10,7 +9,6 @@ from camnet.experiments.benchmarks.harness import (
     Row,
     command_seconds,
     in_fresh_process,
-    python,
     race,
     seconds,
     table,
@@ -28,15 +26,6 @@ CASES: dict[str, Keys] = {
 }
 PLUGINS = {"mtic-numpy": ("mtic_numpy.py", 200), "mtic-node": ("mtic_node.py", 20)}
 """Each example plug-in's file, and its runs in a sweep."""
-TIMED_SWEEP = """
-import camnet, sys, time
-camnet.sweep("ring8", {vary}, 2)
-begun = time.perf_counter()
-table = camnet.sweep("ring8", {vary}, {runs}, seed={seed})
-print(time.perf_counter() - begun)
-if table["error"].notna().any():
-    sys.exit(table["error"].dropna().iloc[0])
-"""
 FIRST = "run ring8, the first time"
 COMMANDS = {FIRST: 2, "run ring8": 7, "run ring8 --animate": 3, "--help": 5}
 """The commands, and the turns in which each is timed."""
@@ -45,13 +34,6 @@ COMMANDS = {FIRST: 2, "run ring8": 7, "run ring8 --animate": 3, "--help": 5}
 def speed(bench: Bench) -> Iterator[TextTable]:
     """Time a whole run in a sweep, against the time that Stone Soup takes just to track it."""
     from camnet.experiments.benchmarks.stone_soup import stone_soup_ms
-
-    for name in ("mtic, quadrature", "mixture") if bench.against else ():
-        turns = (
-            {label: ms_per_run(at, CASES[name], RUNS, n) for label, at in bench.checkouts.items()}
-            for n in range(TURNS)
-        )
-        yield table(f"One ring8 run of {name}, beside {bench.against}", race(turns, "ms per run"))
 
     cases = {name: (vary, RUNS) for name, vary in CASES.items()}
     for kind, (file, runs) in PLUGINS.items():
@@ -69,12 +51,6 @@ def speed(bench: Bench) -> Iterator[TextTable]:
 
     title = f"One ring8 run on one core: the median of {TURNS} sweeps of fresh worlds"
     yield table(title, race(map(turn, range(TURNS)), "ms per run"))
-
-
-def ms_per_run(checkout: Path | None, vary: Keys, runs: int, seed: int) -> float:
-    """Return the time of a run in a warm sweep of ring8, in a fresh process."""
-    program = TIMED_SWEEP.format(vary=vary, runs=runs, seed=seed)
-    return 1000 * float(python("-c", program, checkout=checkout).split()[-1]) / runs
 
 
 def startup(bench: Bench) -> Iterator[TextTable]:

@@ -13,7 +13,7 @@ from camnet.experiments.metrics.errors import row_of
 from camnet.experiments.metrics.exposure import DOWN, FILMED, OUT_OF_VIEW
 from camnet.experiments.metrics.losses import Excerpt, LossTable
 from camnet.experiments.metrics.storage import Stored
-from camnet.sim.jit import inline, kernel
+from camnet.sim.jit import borrowed, inline, kernel
 from camnet.sim.world.targets import GroundTruth
 
 UNSEEN, HIDDEN, CLUTTER, SWAP, NETWORK, OTHER = range(len(CAUSES))
@@ -57,6 +57,7 @@ def loss_metrics(losses: LossTable) -> dict[str, float]:
 @kernel
 def _examine(losses: LossTable, part: Excerpt, gate: float) -> None:
     """Count how each lost target was seen, in those of its steps to examine that this part has."""
+    part = borrowed(part)
     truth = part.truth
     seen = np.full(len(truth.states), -1)  # whether each row was detected, once that is asked
     for index in range(len(losses)):
@@ -129,6 +130,7 @@ def _votes(losses: LossTable, part: Excerpt, gate: float) -> list[tuple[int, int
 
     A detection that is nearer to the track than its target is votes for whatever it came from.
     """
+    part = borrowed(part)
     truth, votes = part.truth, []
     present = [n for n in range(len(truth.first)) if truth.offsets[n] < truth.offsets[n + 1]]
     for index in range(len(losses)):

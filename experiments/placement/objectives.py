@@ -61,7 +61,12 @@ def most_covered(
 
 
 def best_in_runs(
-    search: Search, layout: CandidateLayout, metric: str, goal: float | None, effort: float
+    search: Search,
+    layout: CandidateLayout,
+    metric: str,
+    goal: float | None,
+    effort: float,
+    workers: int,
 ) -> CandidateLayout:
     """Return the layout whose runs have the best metric; with a `goal`, the cheapest to reach it.
 
@@ -89,7 +94,7 @@ def best_in_runs(
             assemble(scenario := load(each.to_scenario(), {"seed": seed + batch}))
         except InputError:  # such as a blind camera, or too little overlap for QM
             return 0 if metric == IDENTITY else -math.inf, 1
-        table, _ = simulate_runs(scenario, runs, lambda done, total: monitor.advance(0))
+        table, _ = simulate_runs(scenario, runs, lambda done, total: monitor.advance(0), workers)
         monitor.advance(STEPS_PER_RUN * runs)
         if metric not in POOLED:
             return -table[metric].fillna(math.inf).sum(), runs

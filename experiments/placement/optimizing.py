@@ -17,6 +17,7 @@ from camnet.experiments.placement.objectives import best_in_runs, most_covered
 from camnet.experiments.placement.rating import Rating, rate
 from camnet.experiments.placement.search import Monitor, Search
 from camnet.experiments.placement.summary_tables import percent
+from camnet.experiments.sweep.job import check_workers
 from camnet.scenarios.load import ScenarioLike, load
 from camnet.scenarios.schema.scenario import MAX_RUNS, Scenario
 from camnet.scenarios.tracking import tracking_config
@@ -101,6 +102,7 @@ def optimize(
     goal: float | None = None,
     effort: float = 1,
     runs: int | None = None,
+    workers: int = 1,
     progress: Progress | None = None,
     on_best: Callable[[Scenario], None] | None = None,
 ) -> Improvement:
@@ -108,9 +110,11 @@ def optimize(
 
     The ratings use the scenario's own seed, which the search does not use. Ctrl-C ends the search,
     and the best layout so far is rated. `on_best` is given that layout as the search goes on.
+    An objective that is judged by runs shares them among `workers` processes.
     """
     scenario, objective = load(scenario), objective.lower()
     _check(objective, goal, effort, runs)
+    check_workers(workers)
     words = [word.strip().lower() for word in (free.split(",") if isinstance(free, str) else free)]
     _refuse_unratable(layout := CandidateLayout(scenario, words, lock), runs)
     if objective == "identity" and not scenario.tracker.births:
@@ -132,9 +136,9 @@ def optimize(
     search = Search(ViewEstimator(layout), demand, random, monitor, budget, goal is None)
     try:
         if objective in ("coverage", "double"):
-            best = most_covered(search, layout, views, goal)
+            best, workers = most_covered(search, layout, views, goal), 1
         else:
-            best = best_in_runs(search, layout, _figure(objective, scenario), goal, effort)
+            best = best_in_runs(search, layout, _figure(objective, scenario), goal, effort, workers)
     except KeyboardInterrupt:
         logging.getLogger("camnet").warning("Interrupted. Rating the best layout so far.")
         best, is_interrupted, runs = monitor.usable(), True, 4 if runs is None else min(runs, 4)
@@ -152,7 +156,10 @@ def optimize(
             f"{scenario.source}: area.mounts: no layout was found on these mounts that keeps the "
             "graph connected; allow more places, or longer links"
         )
-    before, after = (rate(each, runs, progress=progress) for each in (scenario, best.to_scenario()))
+    before, after = (
+        rate(each, runs, workers=workers, progress=progress)
+        for each in (scenario, best.to_scenario())
+    )
     return Improvement(before, after, objective, is_interrupted, goal)
 
 

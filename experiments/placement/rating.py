@@ -59,7 +59,11 @@ class Rating:
 
 
 def rate(
-    scenario: ScenarioLike, runs: int | None = None, *, progress: Progress | None = None
+    scenario: ScenarioLike,
+    runs: int | None = None,
+    *,
+    workers: int = 1,
+    progress: Progress | None = None,
 ) -> Rating:
     """Rate a layout by what it covers, by its graph, and by tracking in `runs` runs.
 
@@ -91,7 +95,9 @@ def rate(
     table = losses = None
     if runs != 0:
         runs = runs or default_runs(scenario, deployment)
-        table, losses = simulate_runs(scenario, runs, progress, bool(scenario.tracker.births))
+        table, losses = simulate_runs(
+            scenario, runs, progress, workers, bool(scenario.tracker.births)
+        )
         figures |= tracking_summary(table)
     about = {"name": scenario.name, "seed": scenario.seed, "tracker": scenario.tracker.kind}
     summary = about | {"covered": scenario.area.covered} | with_nulls(figures)

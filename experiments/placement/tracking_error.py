@@ -30,12 +30,16 @@ def default_runs(scenario: Scenario, deployment: Deployment, limit: int = 100) -
 
 
 def simulate_runs(
-    scenario: Scenario, runs: int, progress: Progress | None, with_losses: bool = False
+    scenario: Scenario,
+    runs: int,
+    progress: Progress | None,
+    workers: int,
+    with_losses: bool = False,
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """Return a row of metrics for each run, and if asked their losses. `[sweep]` is ignored."""
     spec = SweepSpec([scenario.model_copy(update={"sweep": None})], None, runs, "`runs`")
     spec.measures = replace(spec.measures, lists_losses=with_losses)
-    table = (job := SweepJob(spec, progress=progress)).run()
+    table = (job := SweepJob(spec, workers, progress=progress, keeps_workers=True)).run()
     if failed := table["error"].dropna().tolist():
         raise InputError(f"{scenario.source}: a run failed with {failed[0]}")
     if not with_losses:

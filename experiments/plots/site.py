@@ -84,7 +84,7 @@ class SiteMap:
     def draw_shape(self, shape: shapely.Geometry, **style: Any) -> None:
         """Draw a polygon or several, unless the shape is empty."""
         if not shape.is_empty:
-            self.axes.add_patch(patch_from_polygon(shape, **style))
+            self.axes.add_artist(patch_from_polygon(shape, **style))  # add_patch seeks limits
 
     def draw_outline(self, window: Window, **style: Any) -> None:
         """Draw the edge of a part of the ground."""
@@ -146,8 +146,7 @@ class SiteMap:
 
     def _draw_walls(self) -> None:
         walls = self.deployment.walls
-        for building in shapely.get_parts(walls.buildings):
-            self.draw_shape(building, facecolor="#C9C9C9", linewidth=0, zorder=3)
+        self.draw_shape(walls.buildings, facecolor="#C9C9C9", linewidth=0, zorder=3)
         lines = list(segments := walls.segments.reshape(-1, 2, 2))
         if len(self.shown(shapely.linestrings(segments))):
             style: Style = {"color": "#222222", "linewidth": 2 if len(lines) < 100 else 0.8}

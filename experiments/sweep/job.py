@@ -1,7 +1,7 @@
 """Computing a sweep's runs, in memory or in a folder from which it can resume."""
 
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,11 @@ from camnet.sim.errors import InputError
 MAX_WORKERS = 1024
 
 
+def check_workers(count: int) -> None:
+    if not (isinstance(count, int) and 1 <= count <= MAX_WORKERS):
+        raise InputError(f"`workers` must be a whole number from 1 to {MAX_WORKERS}, not {count}")
+
+
 @dataclass
 class SweepJob:
     """One execution of a sweep, on `workers` local processes or on a Dask `scheduler`."""
@@ -34,16 +39,15 @@ class SweepJob:
     progress: Progress | None = None
     keeps_curves: bool = False
     """If so, a finished job has `over_time`, a table with a row for each run and time."""
+    keeps_workers: bool = False
+    """If so, a finished job leaves its local workers waiting for a while, for the next job."""
     is_resumable: bool = False
     """Whether the folder has a journal yet."""
     reused: int = 0
     """The number of runs that were already in the journal."""
 
     def __post_init__(self) -> None:
-        if not (isinstance(count := self.workers, int) and 1 <= count <= MAX_WORKERS):
-            raise InputError(
-                f"`workers` must be a whole number from 1 to {MAX_WORKERS}, not {count}"
-            )
+        check_workers(self.workers)
 
     def run(self) -> pd.DataFrame:
         """Compute every run without saving it, and return the table of runs.csv."""
@@ -81,10 +85,13 @@ class SweepJob:
         if not done.all():
             tell(int(np.count_nonzero(done)), done.size)
             executor = executor_for(self.workers, self.scheduler, self.spec.plugins)
-            with closing(executor):
+            with ExitStack() as stack:
+                stack.callback(executor.close)
                 for rows, seconds in Dispatcher(self.spec, done, with_curves).rows(executor):
                     journal.add(rows, seconds)
                     tell(int(np.count_nonzero(done)), done.size)
+                if self.keeps_workers:
+                    stack.pop_all()
         self._losses = journal.losses
         self.over_time = journal.over_time() if self.keeps_curves else None
         return journal.runs()

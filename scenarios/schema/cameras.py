@@ -30,7 +30,7 @@ from camnet.sim.cameras.mounting import Mounting
 from camnet.sim.protocols import CENTRE
 from camnet.sim.world.geometry import simple_polygon, triangle
 
-MAX_CAMERAS = 2000
+MAX_CAMERAS = 12_000
 CALIBRATIONS = ("calibration", "homography", "points")
 """The keys that each tie a real camera's image to the world."""
 OPTICS = ("height", "tilt", "focal_length", "lens")

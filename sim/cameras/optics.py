@@ -167,10 +167,7 @@ class CameraModel:
 
     def turned(self, pan: float, tilt: float) -> Self:
         """The camera after a small turn about its own axes, in degrees."""
-        from scipy.spatial.transform import Rotation
-
-        turn = Rotation.from_rotvec([tilt, pan, 0], degrees=True).as_matrix()
-        return replace(self, pose=turn @ self.pose)
+        return replace(self, pose=turned_poses(self.pose, np.array([pan, tilt])))
 
     def rays_through(self, pixels: ArrayLike) -> Floats:
         """The directions (n, 3) of pixels in the camera's frame. NaN outside a fisheye's circle."""
@@ -342,6 +339,14 @@ def magnification(lens: CameraRecord, x: float, y: float, z: float) -> tuple[flo
         fx * math.hypot(outwards * cos, around * sin),
         fy * math.hypot(outwards * sin, around * cos),
     )
+
+
+def turned_poses(poses: Floats, turns: Floats) -> Floats:
+    """Poses after small `turns` (..., 2) about their own axes: pan and tilt, in degrees."""
+    from scipy.spatial.transform import Rotation
+
+    about = np.insert(turns[..., ::-1], 2, 0, axis=-1)
+    return np.asarray(Rotation.from_rotvec(about, degrees=True).as_matrix() @ poses)
 
 
 @kernel

@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import networkx as nx
 import numpy as np
 import shapely
 
 from camnet.sim.arrays import Floats, Ints
+from camnet.sim.errors import InputError
 from camnet.sim.jit import kernel
 from camnet.sim.network.outages import Outages
 
 Topology = Literal["full", "range", "ring", "line", "overlap"]
+MAX_LINKS = 2_000_000
+"""That is enough to link each of 2,000 cameras to all the others."""
 
 
 class Links(NamedTuple):
@@ -32,20 +35,33 @@ def connect(
     """
     count = len(positions)
     if topology == "full":
+        _refuse_dense(count * (count - 1) // 2)
         return nx.complete_graph(count)
     if topology == "ring" and count > 2:
         return nx.cycle_graph(count)
     if topology in ("ring", "line"):
         return nx.path_graph(count)
+    places, near = np.asarray(shapes, object), dict[str, Any](predicate="intersects")
     if topology == "range":
         places = positions if positions.ndim == 1 else shapely.points(positions)
-        pairs = shapely.STRtree(places).query(places, "dwithin", reach * (1 + 1e-9)).T
+        near = {"predicate": "dwithin", "distance": reach * (1 + 1e-9)}
+    tree = shapely.STRtree(places)
+    if count**2 > 2 * MAX_LINKS:  # a sample tells, before they are all listed
+        _refuse_dense(50 * tree.query(places[::100], **near).shape[1] - count // 2)
+    pairs = tree.query(places, **near).T
+    if topology == "range":
         pairs = pairs[np.lexsort(pairs.T[::-1])]
     else:
-        tree = shapely.STRtree(shapes)
-        pairs = tree.query(shapes, "intersects").T
-        pairs = pairs[~shapely.touches(*tree.geometries[pairs.T])]
+        pairs = pairs[~shapely.touches(*places[pairs.T])]
     return graph_of(count, pairs[pairs[:, 0] < pairs[:, 1]].tolist())
+
+
+def _refuse_dense(links: int) -> None:
+    if links > MAX_LINKS:
+        raise InputError(
+            f"too large to run: about {links:,} links, and the limit is {MAX_LINKS:,}; use fewer "
+            "cameras, or a sparser network.topology, such as overlap"
+        )
 
 
 def graph_of(count: int, pairs: Sequence[Sequence[int]]) -> nx.Graph:

@@ -84,7 +84,10 @@ def plan_of(shapes: Sequence[shapely.Geometry], open_floor: Sequence[shapely.Geo
     if floor.is_empty:
         raise InputError("has no floor between its walls; choose others with area.plan_layers")
     solid = ground_only(ground - floor)
-    standing = shapely.get_parts(shapely.intersection(drawn[~is_ring], floor.buffer(-2 * SNAP)))
+    shapely.prepare(inner := floor.buffer(-2 * SNAP))
+    is_whole = shapely.contains(inner, drawn := drawn[~is_ring])
+    cut = shapely.multilinestrings(drawn[~is_whole]) & inner if not is_whole.all() else None
+    standing = np.append(drawn[is_whole], shapely.get_parts(cut))
     walls = _longer(segments_of(shapely.simplify(standing, SNAP)))
     x0, y0, x1, y1 = np.round((everything if outline is None else outline).bounds, 3).tolist()
     borders = edges_of(solid if outline is None else floor)

@@ -6,33 +6,22 @@ import numpy as np
 import pytest
 
 from camnet.experiments.apps.cli.benchmarks import PARTS
-from camnet.experiments.benchmarks.harness import in_fresh_process, race, table
-from camnet.experiments.benchmarks.speed import ms_per_run
+from camnet.experiments.benchmarks.harness import in_fresh_process, python, race, table
+from camnet.experiments.benchmarks.jobs import PROGRAM
 from camnet.sim.errors import InputError
 
-STAND_IN = """
-import time
-class Column:
-    notna = lambda self: self
-    any = lambda self: False
-def sweep(name, vary, runs, seed=0):
-    print("what it prints is not an answer")
-    time.sleep(1 / runs)
-    return {"error": Column()}
-"""
 
-
-def test_the_other_checkout_is_the_one_that_is_timed(tmp_path):
+def test_the_other_checkout_is_the_one_that_is_run(tmp_path):
     (package := tmp_path / "src" / "camnet").mkdir(parents=True)
-    (package / "__init__.py").write_text(STAND_IN)
-    assert 20 * ms_per_run(tmp_path, {"no such key": [1]}, 20, 0) >= 50
+    (package / "__init__.py").write_text("answer = 42")
+    assert python("-c", PROGRAM.format("camnet.answer"), checkout=tmp_path).split()[-1] == "42"
     with pytest.raises(InputError, match=r"a benchmark failed in .*ZeroDivisionError"):
-        ms_per_run(tmp_path, {}, 0, 0)
+        python("-c", PROGRAM.format("1 / 0"), checkout=tmp_path)
 
 
 def test_a_folder_that_is_no_checkout_is_refused(tmp_path):
     with pytest.raises(InputError, match="not a checkout"):
-        ms_per_run(tmp_path, {}, 1, 0)
+        python("-c", "", checkout=tmp_path)
 
 
 def test_a_race_takes_its_ratios_within_each_turn():

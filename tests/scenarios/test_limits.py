@@ -217,3 +217,18 @@ def test_the_benchmark_shrinks_a_job_until_it_runs():
     found = largest_accepted(job, {})
     assert (found["largest accepted"], found["outcome"]) == (4, "finished")
     assert found["at the limit"].startswith("refused")
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"network.topology": "full"}, "2,203,950 links"),
+        ({"network.topology": "range"}, "links"),
+        ({"tracker.kind": "mixture"}, "2,100 nodes"),
+    ],
+)
+def test_over_2000_cameras_need_regional_and_few_links(keys, words):
+    flat = {"layout": {"kind": "grid", "count": 2100, "depth": 20}, "network.topology": "line"}
+    site = flat | {"tracker.kind": "regional"} | keys
+    with pytest.raises(InputError, match=f"too large to run: .*{words}"):
+        camnet.run(camnet.load("ring8", site))

@@ -15,14 +15,15 @@ PARTS = {
     "qm": "qm",
     **dict.fromkeys(("qm_paper", "qm_deep"), "qm_paper"),
     **dict.fromkeys(("layout", "planning"), "planning"),
-    **{part: part for part in ("pd", "sensing", "regional", "video", "health", "limits")},
+    **{part: part for part in ("jobs", "pd", "sensing", "video", "health", "limits")},
     "calibration": "calibration",
+    **dict.fromkeys(("regional", "city"), "regional"),
     **dict.fromkeys(("following", "sleeping", "learning"), "control"),
     **dict.fromkeys(("serving", "nodes"), ".apps.serve.benchmark"),
 }
 """Each part's module in `benchmarks`, whose function of the part's name yields its tables."""
 PARTS_HELP = f"Any of {', '.join(PARTS)}; by default all."
-COMPARED = {"speed", "startup", "planning"}
+COMPARED = {"jobs", "startup"}
 """The parts that can also time another checkout."""
 
 

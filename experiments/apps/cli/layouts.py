@@ -56,12 +56,15 @@ def optimize(
     ),
     goal: float | None = option("SHARE", "Find the cheapest layout that reaches it."),
     effort: float = option("X", "Search this many times as long.", default=1),
+    workers: int | None = options.WORKERS,
     runs: int | None = RUNS,
     given: options.GivenScenario,
     output: options.Output,
     lock: list[str] | None = option("CAMERA", "Leave this camera as it is. Repeatable."),
 ) -> None:
     """Improve a layout, and write it as a scenario."""
+    from loky import cpu_count
+
     from camnet.experiments.placement.saving import before_and_after, write_improvement
     from camnet.experiments.placement.summary_tables import side_by_side
     from camnet.experiments.plots.layout import save_layout_plots
@@ -72,7 +75,15 @@ def optimize(
     lock = [n for text in lock or [] for n in ([text] if text in names else text.split(","))]
     with output.writing(loaded) as (folder, place), progress_of("steps") as tell:
         found = camnet.optimize(
-            loaded, free, objective, lock=lock, goal=goal, effort=effort, runs=runs, progress=tell
+            loaded,
+            free,
+            objective,
+            lock=lock,
+            goal=goal,
+            effort=effort,
+            runs=runs,
+            workers=cpu_count() if workers is None else workers,
+            progress=tell,
         )
         write_improvement(found, place)
         ratings = before_and_after(found)

@@ -34,6 +34,7 @@ def argument(metavar: str, help: str, default: Any = ...) -> Any:
 
 
 PLUGINS = option("FILE.py", "Registers trackers, models or metrics. Repeatable.", "--plugin")
+WORKERS = option("N", "Local processes; by default one per core.")
 FORCE = flag("--force", "Replace the files that camnet wrote in --out.")
 METRICS = option("NAME", "A metric to show. Repeatable.", "--metric")
 LABELS = option("NAME=TEXT", "What to call a key, a metric or a value. Repeatable.", "--label")

@@ -56,7 +56,7 @@ def sweep(
     ),
     runs: int | None = option("N", "Runs per setting; by default the scenario's, or 100."),
     baseline: list[str] | None = option("KEY=VALUE", "The setting to compare the others with."),
-    workers: int | None = option("N", "Local processes; by default one per core."),
+    workers: int | None = options.WORKERS,
     scheduler: str | None = option("ADDRESS", "Run on this Dask scheduler's workers instead."),
 ) -> None:
     """Run every combination of some values. Repeat the command to resume it."""

@@ -8,8 +8,9 @@ from typing import Any
 from camnet.experiments.apps.editor.draft import LISTS, DraftCamera, LayoutDraft, keys_of
 from camnet.experiments.apps.editor.picture import plan_walls, rings
 from camnet.scenarios.io.plans import plan_layers, read_plan
+from camnet.scenarios.limits import MAX_NODES
 from camnet.scenarios.patterns import generate
-from camnet.scenarios.schema.cameras import MAX_CAMERAS, Layout
+from camnet.scenarios.schema.cameras import Layout
 from camnet.scenarios.schema.scenario import Scenario
 from camnet.scenarios.schema.shared_keys import SharedKeys
 from camnet.sim.errors import InputError
@@ -81,8 +82,8 @@ def with_plan(
     draft = LayoutDraft.model_validate(draft.model_dump() | fields)
     if cameras is None:
         return draft
-    if not (isinstance(cameras, int) and 1 <= cameras <= MAX_CAMERAS):
-        raise InputError(f"The number of cameras must be a whole number from 1 to {MAX_CAMERAS}.")
+    if not (isinstance(cameras, int) and 1 <= cameras <= MAX_NODES):
+        raise InputError(f"The number of cameras must be a whole number from 1 to {MAX_NODES}.")
     cleared: dict[str, Any] = {name: [] for name in LISTS}
     if not scenario.targets.paths:  # until there is a route, only a door lets anyone arrive
         cleared |= {"behaviour": "visitors", "arrivals": draft.arrivals if plan.doors else 0.0}

@@ -257,3 +257,8 @@ def test_the_report_and_the_drawing_hold_the_layout_and_keep_names_as_text(cli):
     assert camnet.load(again).area.built().floor.area == pytest.approx(600, abs=0.5)
     drawn = cli("plot", "o", "--format", "svg")
     assert "coverage.svg" in drawn and "lost_identities.svg" in drawn
+
+
+def test_a_rating_does_not_depend_on_its_workers():
+    alone, shared = (camnet.rate("ring8", 12, workers=count).summary for count in (1, 2))
+    assert alone == shared and alone["mean_error"] > 0

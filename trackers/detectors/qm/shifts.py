@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from camnet.sim.arrays import Bools, Floats
-from camnet.sim.cameras.optics import CameraRecords, project
+from camnet.sim.cameras.optics import CameraRecords, project, turned_poses
 from camnet.sim.jit import inline, kernel
 from camnet.trackers.detectors.boxes import Box, Pixels, box_at, pixels_of
 from camnet.trackers.detectors.grid import Grid, boxes_at
@@ -111,11 +111,8 @@ def _shrunk(information: Floats, evidence: Floats) -> Floats:
 
 
 def _turned(lenses: CameraRecords, turns: Floats) -> CameraRecords:
-    from scipy.spatial.transform import Rotation
-
-    about = np.insert(turns[..., ::-1], 2, 0, axis=-1)
     turned = lenses.copy()
-    turned["pose"] = Rotation.from_rotvec(about, degrees=True).as_matrix() @ lenses["pose"]
+    turned["pose"] = turned_poses(lenses["pose"], turns)
     return turned
 
 
