@@ -132,7 +132,7 @@ def measurement_terms(
 
     They are laid out as messages are. `factors` (scans, tracks) are those on P_D.
     """
-    model, scans, factors = borrowed((model, scans, factors))
+    model, scans, factors = borrowed(model), borrowed(scans), borrowed(factors)
     terms = np.zeros((gaussians.shape[0], gaussians.shape[1], MESSAGE))
     sharpened, last_scan = gaussians.copy(), np.empty(len(gaussians), np.int64)
     for index, node in enumerate(scans.camera):
@@ -168,7 +168,7 @@ def _add_terms(
     `tracks`, so that the next is associated with sharper ones. It weighs only what PDA gained from
     it, G in place of U, or clutter in many scans would outweigh the other nodes.
     """
-    tracks, model, scan, factors, terms = borrowed((tracks, model, scan, factors, terms))
+    tracks, terms = borrowed(tracks), borrowed(terms)
     H, odds = scan.H, association_odds(tracks, model, scan, factors)
     for track in range(len(tracks)):
         x, P = load(tracks[track])

@@ -57,7 +57,6 @@ def loss_metrics(losses: LossTable) -> dict[str, float]:
 @kernel
 def _examine(losses: LossTable, part: Excerpt, gate: float) -> None:
     """Count how each lost target was seen, in those of its steps to examine that this part has."""
-    part = borrowed(part)
     truth = part.truth
     seen = np.full(len(truth.states), -1)  # whether each row was detected, once that is asked
     for index in range(len(losses)):
@@ -130,7 +129,6 @@ def _votes(losses: LossTable, part: Excerpt, gate: float) -> list[tuple[int, int
 
     A detection that is nearer to the track than its target is votes for whatever it came from.
     """
-    part = borrowed(part)
     truth, votes = part.truth, []
     present = [n for n in range(len(truth.first)) if truth.offsets[n] < truth.offsets[n + 1]]
     for index in range(len(losses)):
@@ -169,7 +167,7 @@ def _target_at(
     truth: GroundTruth, targets: list[int], step: int, x: float, y: float, reach: float
 ) -> int:
     """The nearest of some targets within `reach` of a point, or −1."""
-    found = -1
+    truth, found = borrowed(truth), -1
     for target in targets:
         row = row_of(truth, target, step)
         if row >= 0 and abs(truth.states[row, 0] - x) <= reach:

@@ -141,8 +141,12 @@ def _consensus_rounds(graph: nx.Graph) -> int:
     """
     if len(graph) == 1:
         return 0
-    laplacian = nx.laplacian_matrix(graph).toarray()
-    slowest = abs(1 - RATE / laplacian.max() * np.linalg.eigvalsh(laplacian)[1:]).max()
+    from scipy.sparse.linalg import eigsh
+
+    laplacian, start = nx.laplacian_matrix(graph).astype(float), np.sqrt(np.arange(len(graph)))
+    least = nx.algebraic_connectivity(graph, method="tracemin_lu", seed=0)
+    most = eigsh(laplacian, 1, v0=start, tol=1e-6, return_eigenvectors=False)
+    slowest = abs(1 - RATE / laplacian.max() * np.append(least, most)).max()
     return math.ceil(math.log(RESIDUAL) / math.log(slowest))
 
 

@@ -130,7 +130,7 @@ def _look(
     a crowd's people, or an edge, which is numbered after them.
     """
     detector, levels = cameras[camera], np.empty(STRIPS)
-    edges, people, seen = borrowed((edges, people, seen))
+    edges, people, seen = borrowed(edges), borrowed(people), borrowed(seen)
     edges = edges[detector.obstacles[0] : detector.obstacles[1]]
     for group in range(len(crowds) - 1):
         crowd, own = people[crowds[group] : crowds[group + 1]], seen[crowds[group] :]
@@ -226,7 +226,7 @@ def _averaged(
     detector: DetectorRecord, scene: Scene, row: int, levels: Floats
 ) -> tuple[float, float, float]:
     """A person's factor for visibility, SHARE and LEGS, over samples of where everyone is."""
-    scene, levels = borrowed((scene, levels))
+    scene, levels = borrowed(scene), borrowed(levels)
     factor, share, legs, total = 0.0, 0.0, 0.0, 0.0
     for sample in range(SAMPLES if _radius(scene[1][row]) > 0 else 1):
         weight = _hidden_levels(detector, scene, row, sample, levels)

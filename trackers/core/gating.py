@@ -118,7 +118,7 @@ def _fill(
     gaussians: Floats, first: int, R: Mat, scan: Floats, cov: Floats, size: float, pairs: Pairs
 ) -> int:
     """Gate rows from `first` on, for as long as the lists have room. Returns the next row."""
-    gaussians, scan, cov, pairs = borrowed((gaussians, scan, cov, pairs))
+    pairs = borrowed(pairs)
     offsets, detections, distances = pairs
     for row in range(first, len(gaussians)):
         if offsets[row] + len(scan) > len(detections) or offsets[row] > MAX_GATED_PAIRS:

@@ -111,7 +111,7 @@ def _weigh(
     tracks: Floats, model: PdaModel, scan: CameraScan, factors: Floats, pairs: Pairs
 ) -> None:
     """Turn the pairs' distances into PDA's odds, or for JPDA into those odds times λ."""
-    tracks, model, scan, factors, pairs = borrowed((tracks, model, scan, factors, pairs))
+    pairs = borrowed(pairs)
     (offsets, _, values), clutter = pairs, model.sensors[scan.camera, CLUTTER_DENSITY]
     for track in range(len(tracks)):
         own = values[offsets[track] : offsets[track + 1]]

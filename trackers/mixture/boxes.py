@@ -120,7 +120,8 @@ def updated_by_boxes(
     hypotheses: Floats, model: MixtureModel, sensor: Sensor, factors: Factors, scan: BoxScan
 ) -> tuple[Floats, Pairs]:
     """The hypotheses after one scan, and each gated pair's probability. It teaches the sensor."""
-    hypotheses, sensor, factors, scan = borrowed((hypotheses, sensor, factors, scan))
+    hypotheses, sensor, factors = borrowed(hypotheses), borrowed(sensor), borrowed(factors)
+    scan = borrowed(scan)
     rows, boxes = track_offsets(hypotheses), np.empty(len(scan.pixels), BOX)
     crowd = confirmed_in_view(hypotheses, rows, sensor.edges)
     _describe(learnt_of(sensor.calibration), scan, boxes)
@@ -265,9 +266,8 @@ def _gate(
     L: Floats,
 ) -> None:
     """Step 1: list each track's gated boxes and their likelihood ratios. `L` begins as zeros."""
-    hypotheses, factors, scan, boxes, gated, L = borrowed(
-        (hypotheses, factors, scan, boxes, gated, L)
-    )
+    hypotheses, factors, scan = borrowed(hypotheses), borrowed(factors), borrowed(scan)
+    boxes, gated, L = borrowed(boxes), borrowed(gated), borrowed(L)
     detector, cut_rate = scan.detectors[0], learning.cut_rate(learnt_of(sensor.calibration))
     for track in range(len(rows) - 1):
         stop = 0
@@ -295,7 +295,8 @@ def _fill_slots(
     branches: Branches,
 ) -> None:
     """Step 5: merge the updates of a track's hypotheses by each slot's box, and learn from it."""
-    hypotheses, factors, scan, branches = borrowed((hypotheses, factors, scan, branches))
+    hypotheses, factors, scan = borrowed(hypotheses), borrowed(factors), borrowed(scan)
+    branches = borrowed(branches)
     (offsets, detection, beta), learnt = branches.pairs, learnt_of(sensor.calibration)
     detector, cut_rate, scratch = scan.detectors[0], learning.cut_rate(learnt), np.empty(BOX_WIDTH)
     for track in range(len(rows) - 1):

@@ -76,7 +76,8 @@ def updated_by_points(
     hypotheses: Floats, model: MixtureModel, sensor: Sensor, factors: Factors, scan: PointScan
 ) -> tuple[Floats, Pairs]:
     """The hypotheses after one scan, and each gated pair's probability. It teaches the sensor."""
-    hypotheses, sensor, factors, scan = borrowed((hypotheses, sensor, factors, scan))
+    hypotheses, sensor, factors = borrowed(hypotheses), borrowed(sensor), borrowed(factors)
+    scan = borrowed(scan)
     rows, count = track_offsets(hypotheses), len(scan.z)
     unexplained = sensor.clutter + sensor.births
     gated = room_for_pairs(len(rows) - 1, count)
@@ -102,7 +103,8 @@ def _gate(
     zeros: Floats,
 ) -> None:
     """Step 1: list each track's gated detections and their likelihoods L."""
-    hypotheses, factors, scan, gated, zeros = borrowed((hypotheses, factors, scan, gated, zeros))
+    hypotheses, factors, scan = borrowed(hypotheses), borrowed(factors), borrowed(scan)
+    gated, zeros = borrowed(gated), borrowed(zeros)
     L, distances, R = zeros[0], zeros[1], sensor.R
     for track in range(len(rows) - 1):
         first, stop = len(scan.z), 0
@@ -128,7 +130,8 @@ def _fill_slots(
     branches: Branches,
 ) -> None:
     """Step 5: merge the Kalman updates of the hypotheses that gate each slot's detection."""
-    hypotheses, sensor, scan, branches = borrowed((hypotheses, sensor, scan, branches))
+    hypotheses, sensor, scan = borrowed(hypotheses), borrowed(sensor), borrowed(scan)
+    branches = borrowed(branches)
     offsets, detection, beta = branches.pairs
     for track in range(len(rows) - 1):
         is_confirmed = existence(hypotheses[rows[track] : rows[track + 1]]) > CONFIRMED
@@ -180,7 +183,7 @@ def updated_in_turn(
 
     A scan is given only the tracks that it can change, so its cost follows what its camera sees.
     """
-    sensors, calibration, scans = borrowed((sensors, calibration, scans))
+    sensors, calibration, scans = borrowed(sensors), borrowed(calibration), borrowed(scans)
     rows, no_factors = track_offsets(hypotheses), Factors(np.empty(0), np.empty((0, 0)))
     tracks = [hypotheses[rows[track] : rows[track + 1]] for track in range(len(rows) - 1)]
     reaches = np.empty((len(tracks) + len(scans.ids), 4))

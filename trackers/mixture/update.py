@@ -126,7 +126,8 @@ def _weigh_misses(
     missed: Floats,
 ) -> None:
     """Write each hypothesis as a miss leaves it, and turn each pair's L into P_D L / u."""
-    hypotheses, sensor, factors, missed = borrowed((hypotheses, sensor, factors, missed))
+    hypotheses, sensor, factors = borrowed(hypotheses), borrowed(sensor), borrowed(factors)
+    missed = borrowed(missed)
     offsets, detection, values = gated
     for track in range(len(rows) - 1):
         first, stop = rows[track], rows[track + 1]
