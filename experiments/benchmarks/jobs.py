@@ -37,7 +37,7 @@ JOBS = {
         for n in (60, 100)
     },
     **{
-        f"optimize shop for identity, on {n} cores": (SEARCH.format(n), "identity kept", 1)
+        f"optimize shop for identity, workers = {n}": (SEARCH.format(n), "identity kept", 1)
         for n in (1, 2)
     },
     "fit CMC2": (FIT, "detection rate", 1),
@@ -59,4 +59,4 @@ def jobs(bench: Bench) -> Iterator[TextTable]:
         rows += [
             {"job": name} | row | {"figure": figure, "is": figures[row[""]]} for row in race(times)
         ]
-    yield table("Whole jobs, on one core unless it says otherwise", rows)
+    yield table("Whole jobs, on one core unless they have more workers", rows)

@@ -156,8 +156,9 @@ def _votes(losses: LossTable, part: Excerpt, gate: float) -> list[tuple[int, int
 @inline
 def _estimate_of(part: Excerpt, step: int, node: int, track: int) -> int:
     """The row of a node's track at a step, or −1 if it has none."""
+    keys = borrowed(part.keys)
     for estimate in range(part.offsets[step], part.offsets[step + 1]):
-        if part.keys[estimate, 1] == track and part.keys[estimate, 0] == node:
+        if keys[estimate, 1] == track and keys[estimate, 0] == node:
             return estimate
     return -1
 
@@ -180,15 +181,16 @@ def _target_at(
 @inline
 def _nearest(part: Excerpt, step: int, camera: int, x: float, y: float, reach: float) -> int:
     """A step's nearest detection within `reach` of a point, or −1."""
-    points, found = part.points, -1
+    points, firsts, cameras = borrowed((part.points, part.first_points, part.cameras))
+    found = -1
     for scan in range(part.first_scans[step], part.first_scans[step + 1]):
-        if camera != ANY_CAMERA and part.cameras[scan] != camera:
+        if camera != ANY_CAMERA and cameras[scan] != camera:
             continue
-        low, high = part.first_points[scan], part.first_points[scan + 1]
+        low, high = firsts[scan], firsts[scan + 1]
         while low < high:  # a scan's detections are sorted by x
             middle = (low + high) // 2
             low, high = (middle + 1, high) if points[middle, 0] < x - reach else (low, middle)
-        while low < part.first_points[scan + 1] and points[low, 0] <= x + reach:
+        while low < firsts[scan + 1] and points[low, 0] <= x + reach:
             distance = math.sqrt((points[low, 0] - x) ** 2 + (points[low, 1] - y) ** 2)
             if distance <= reach:
                 found, reach = low, distance
