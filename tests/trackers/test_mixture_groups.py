@@ -5,13 +5,13 @@ import numpy as np
 
 import camnet
 from camnet.experiments.benchmarks.scaling import ring_of
-from camnet.sim.network.topology import Links
+from camnet.sim.network.topology import Links, hops_between
 from camnet.trackers.mixture import tracker
 
 
 def test_a_scan_waits_at_most_one_step_longer_than_its_way_takes():
     receiver, sender = np.nonzero(nx.to_numpy_array(nx.cycle_graph(50)))
-    ages = tracker.steps_until_used(Links(sender, receiver), 50, 8)
+    ages = tracker.steps_until_used(hops_between(Links(sender, receiver), 50), 8)
     apart = abs(np.arange(50)[:, None] - np.arange(50))
     due = ((np.minimum(apart, 50 - apart) - 1) // 8).clip(0)
     assert set(np.unique(ages - due)) == {0, 1}

@@ -48,11 +48,11 @@ class Flooding:
 
     def use_links(self, links: Links) -> None:
         """Flood over these links from now on. Nodes keep what they hold."""
-        self._links, self._hops = links, hops_between(links, self._nodes)
+        self._links, self.hops = links, hops_between(links, self._nodes)
         self._passes_on = np.ones(len(links.sender), bool)
         """For each link, whether its receiver repeats what it first hears by it."""
         if self._repairs:  # only if it has a neighbour that the sender does not reach
-            near = ((self._hops == 0) | (self._hops == 1)).astype(np.float32)
+            near = ((self.hops == 0) | (self.hops == 1)).astype(np.float32)
             shared = near @ near  # small whole numbers, so exact
             self._passes_on = (shared < shared.diagonal()[:, None])[links.receiver, links.sender]
         self._routine: Routine | None = None
@@ -85,7 +85,7 @@ class Flooding:
         """How many numbers each node broadcasts in this round, or SILENT."""
         sizes, self._has_talked = np.empty(self._nodes, np.int64), True
         _compose(
-            self._masks, self._sizes, self._waited, self._hops, self._up, room, self._repairs, sizes
+            self._masks, self._sizes, self._waited, self.hops, self._up, room, self._repairs, sizes
         )
         return sizes
 

@@ -140,11 +140,8 @@ class ScanUpdate(ABC):
 
     def __call__(self, hypotheses: Floats, given: Assumptions, scans: Scans, ids: Ints) -> Floats:
         """The hypotheses after simultaneous scans, whose detections are named `ids`."""
-        gallery, features, has_model = (
-            given.gallery,
-            scans.detections.features,
-            self._context.own_pd,
-        )
+        gallery, features = given.gallery, scans.detections.features
+        has_model = self._context.own_pd is not None
         if not (has_model or (gallery and features is not None)):
             return self._updated(hypotheses, given, scans, ids, NO_HINTS)[0]
         offsets, base = scans.offsets.tolist(), scans.offsets[0]

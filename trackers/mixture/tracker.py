@@ -7,7 +7,6 @@ import numpy as np
 
 from camnet.sim.arrays import Bools, Floats, Ints
 from camnet.sim.network.channel import SILENT
-from camnet.sim.network.topology import Links, hops_between
 from camnet.sim.protocols import DistributedTracker, TrackerContext
 from camnet.sim.types import Scans, Stretch, TrackTable
 from camnet.trackers.core.flooding import WINDOW, Flooding, scan_sizes
@@ -21,14 +20,14 @@ ROUNDS_PER_NODE = 4
 """A group has a node for each so many rounds in a step."""
 
 
-def steps_until_used(links: Links, nodes: int, rounds: int) -> Ints:
+def steps_until_used(hops: Ints, rounds: int) -> Ints:
     """(nodes, origins): the age at which a node uses a scan, unless it has all of that step's.
 
     On a network that is wider than a step's rounds, each node would filter its own set of scans.
     So a few that are close wait for the furthest scans until all of them are due to have those.
     They then have equal states, which are computed once.
     """
-    hops, ages = hops_between(links, nodes), np.zeros((nodes, nodes), np.int64)
+    nodes, ages = len(hops), np.zeros_like(hops)
     is_free, size = np.ones(nodes, bool), rounds // ROUNDS_PER_NODE
     for node in range(nodes if size > 1 and hops.max() > rounds else 0):
         if is_free[node]:
@@ -55,14 +54,14 @@ class Mixture(DistributedTracker):
         self._filter = Filter(context, params)
         self._flooding = Flooding(context.links, len(self.nodes), self.rounds, repairs=True)
         self._changed: Bools | None = None
-        self._due_after = steps_until_used(context.links, len(self.nodes), self.rounds)
+        self._due_after = steps_until_used(self._flooding.hops, self.rounds)
 
     def use_cameras(self, context: TrackerContext) -> None:
         changed = changed_sensors(self.context.independent_sensors, context.independent_sensors)
         self._changed = changed if self._changed is None else changed | self._changed
         if not np.array_equal(context.links, self.context.links):
             self._flooding.use_links(context.links)
-            self._due_after = steps_until_used(context.links, len(self.nodes), self.rounds)
+            self._due_after = steps_until_used(self._flooding.hops, self.rounds)
         self.context, self._filter = context, Filter(context, self.params)
 
     def reset(self, seed: int) -> None:

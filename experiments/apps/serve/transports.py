@@ -56,10 +56,8 @@ def serve(
             service: Service = NodeService(
                 _node(scenario, node, window, broker, complaints), send, complaints
             )
-        if broker:
-            stack.enter_context(
-                broker
-            )  # so that frames wait while the whole site's kernels compile
+        if broker:  # now, so that frames wait while a whole site's kernels compile
+            stack.enter_context(broker)
         if node is None:
             service = Service(tracker := LiveTracker(scenario, window), send, complaints)
             if out:
