@@ -14,6 +14,7 @@ from camnet.experiments.metrics.exposure import DOWN, FILMED, OUT_OF_VIEW
 from camnet.experiments.metrics.losses import Excerpt, LossTable
 from camnet.experiments.metrics.storage import Stored
 from camnet.sim.jit import borrowed, inline, kernel
+from camnet.sim.world.geometry import norm
 from camnet.sim.world.targets import GroundTruth
 
 UNSEEN, HIDDEN, CLUTTER, SWAP, NETWORK, OTHER = range(len(CAUSES))
@@ -143,7 +144,7 @@ def _votes(losses: LossTable, part: Excerpt, gate: float) -> list[tuple[int, int
             if row < 0 or estimate < 0:
                 continue
             x, y = part.values[estimate, 0], part.values[estimate, 1]
-            reach = math.hypot(x - truth.states[row, 0], y - truth.states[row, 1])
+            reach = norm(x - truth.states[row, 0], y - truth.states[row, 1])
             found = _nearest(part, step, ANY_CAMERA, x, y, reach)
             if found >= 0:
                 x, y = part.points[found, 0], part.points[found, 1]
@@ -172,7 +173,7 @@ def _target_at(
     for target in targets:
         row = row_of(truth, target, step)
         if row >= 0 and abs(truth.states[row, 0] - x) <= reach:
-            distance = math.hypot(truth.states[row, 0] - x, truth.states[row, 1] - y)
+            distance = norm(truth.states[row, 0] - x, truth.states[row, 1] - y)
             if distance <= reach:
                 found, reach = target, distance
     return found

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from camnet.scenarios.schema.area import Area
 from camnet.sim.arrays import Floats, Ints, offsets_of
-from camnet.sim.jit import inline, kernel
-from camnet.sim.world.geometry import encloses
+from camnet.sim.jit import borrowed, inline, kernel
+from camnet.sim.world.geometry import encloses, norm
 
 MARGIN = 0.25
 """Metres."""
@@ -110,7 +110,7 @@ def _events(
     gap: float,
 ) -> Found:
     """The events of rows (time, x, y), after a first entry that only gives the list its type."""
-    found = [(0.0, 0, 0, 0)]
+    found, (memory, lines, zones) = [(0.0, 0, 0, 0)], borrowed((memory, lines, zones))
     for row, slot in enumerate(slots):
         time, x, y, track = rows[row, 0], rows[row, 1], rows[row, 2], memory.tracks[slot]
         if time > track.last + gap:
@@ -199,5 +199,5 @@ def _distance(edges: Floats, x: float, y: float) -> float:
         px, py = x - edges[edge, 0], y - edges[edge, 1]
         dx, dy = edges[edge, 2] - edges[edge, 0], edges[edge, 3] - edges[edge, 1]
         along = min(max((px * dx + py * dy) / (dx * dx + dy * dy + 1e-300), 0.0), 1.0)
-        least = min(least, math.hypot(px - along * dx, py - along * dy))
+        least = min(least, norm(px - along * dx, py - along * dy))
     return least

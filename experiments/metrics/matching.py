@@ -10,6 +10,7 @@ from camnet.scenarios.io.tables import rows_by
 from camnet.scenarios.limits import MAX_PAIRS_PER_FRAME, MAX_ROWS, refuse_over
 from camnet.sim.arrays import Bools, Floats, Ints, assign
 from camnet.sim.jit import inline, kernel
+from camnet.sim.world.geometry import norm
 from camnet.trackers.core.assignment import assign_sparse
 
 LEAST_IOU = 0.5
@@ -82,10 +83,10 @@ def _search(
             while other >= 0:
                 dx, dy = others[other, 0] - x, others[other, 1] - y
                 is_near = other_frames[other] == frames[point] and dx * dx + dy * dy <= reach**2
-                if is_near and math.hypot(dx, dy) <= radius:
+                if is_near and norm(dx, dy) <= radius:
                     if count < len(distances):
                         rows[0, count], rows[1, count] = point, other
-                        distances[count] = math.hypot(dx, dy)
+                        distances[count] = norm(dx, dy)
                     count += 1
                 other = chain[other]
         if count > MAX_CLOSE_PAIRS:

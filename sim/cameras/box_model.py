@@ -17,6 +17,7 @@ from camnet.sim.cameras.detectors import NUDGE, DetectorRecord, DetectorRecords
 from camnet.sim.cameras.optics import CameraRecord
 from camnet.sim.cameras.person import HEIGHT, HEIGHT_DEVIATION, person_box, size_of
 from camnet.sim.jit import inline, kernel
+from camnet.sim.world.geometry import norm
 
 Triple = tuple[float, float, float]
 """A person's x, y and height; or a box's centre column, top and bottom."""
@@ -32,6 +33,9 @@ GATE = 6.0
 """The gate on a box's centre column and on its top, in standard deviations."""
 MOST_CUT, CUT_STEPS = 0.85, 8
 """A cut box lacks up to this share of its height, which `locate` tries in so many steps."""
+SETTLED, SLIGHT = 0.05, 1e-3
+"""`locate` stops iterating at a move of this share of the distance from the camera, and tries no
+deeper cut after one with this share of the weight."""
 LEAST_CUT_CHANCE, USUALLY_COVERED = 0.02, 0.25
 """The chance of a cut with nothing in front; and how far legs are covered, if that is unknown."""
 BORDER, BORDER_NOISE, BORDER_CUT_CHANCE = 0.01, 0.15, 0.8
@@ -174,8 +178,8 @@ def _posed_update(
     fits = POSED_SIZES[0] * size < max(width, z[2] - z[1]) < POSED_SIZES[1] * size
     if not (fits and residual * residual < GATE**2 * (doubt + across)):
         return 0.0, mean, P
-    rows_per_metre = math.hypot(at[4][0], at[4][1])
-    metres = spread / math.hypot(at[2][0], at[2][1])
+    rows_per_metre = norm(at[4][0], at[4][1])
+    metres = spread / norm(at[2][0], at[2][1])
     z = z[0], z[1], z[2] - 0.4 * metres * rows_per_metre
     down = variances[2] + ((0.1 + 0.25 * metres) * rows_per_metre) ** 2
     first, _, mean, P = _take(at, 0, z, across, 0.0, mean, P)
@@ -239,16 +243,16 @@ def locate(
     posed, and the posterior's mean and covariance.
     """
     upright, mean, P = _locate_upright(detector, z, width, noise, cut, x, y)
-    at, other = linearised(detector.lens, (x, y, HEIGHT)), 0.0
-    place, B = at[0], P
+    other, place, B = 0.0, (x, y, HEIGHT), P
     for _ in range(2):
-        vague, A = _vague(detector, place)
+        at, (vague, A) = linearised(detector.lens, place), _vague(detector, place)
         variances = variances_of(noise, detector.pixel_noise, at[5])
-        other, place, B = _posed_update(at, at[0], A, z, width, variances, 0.0)
+        other, place, B = _posed_update(at, place, A, z, width, variances, 0.0)
         other *= vague * USUALLY_POSED
         if not other > 0:
             return upright, 0.0, mean, P
-        at = linearised(detector.lens, place)
+        if _move(detector, at[0], place) < SETTLED:
+            break
     if not upright > 0:
         return other, 1.0, place, B
     mean, P = _either(other / (upright + other), mean, P, place, B)
@@ -259,6 +263,12 @@ def locate(
 def _reach(detector: DetectorRecord, place: Triple) -> float:
     ex, ey, ez = detector.eye
     return math.sqrt((place[0] - ex) ** 2 + (place[1] - ey) ** 2 + ez**2)
+
+
+@inline
+def _move(detector: DetectorRecord, start: Triple, end: Triple) -> float:
+    """The length of a move on the ground, over the distance from the camera."""
+    return norm(end[0] - start[0], end[1] - start[1]) / _reach(detector, start)
 
 
 @inline
@@ -274,13 +284,17 @@ def _locate_upright(
 ) -> tuple[float, Triple, Covariance]:
     """A mixture over how much of the box was cut, with each part found by Gauss-Newton steps."""
     total, first, second = 0.0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-    mean = guess = x, y, HEIGHT
+    mean = last = guess = x, y, HEIGHT
     for part in range(CUT_STEPS + 1):
         left = 1 - MOST_CUT * max(part - 0.5, 0) / CUT_STEPS
         whole = z[0], z[1], z[1] + (z[2] - z[1]) / left
         step_noise = MOST_CUT / CUT_STEPS / 2 / left if part else 0
-        own = noise[0], noise[1], math.hypot(noise[2], step_noise)
+        own = noise[0], noise[1], norm(noise[2], step_noise)
         density, P = 0.0, second
+        if part > 1:  # the parts' means lie along a line
+            mean, last = _plus(mean, 1.0 + (part == 2), _plus(mean, -1.0, last)), mean
+        else:
+            last = mean
         for _ in range(12):
             at = linearised(detector.lens, mean)
             variances, found = (
@@ -292,21 +306,20 @@ def _locate_upright(
             for edge in (0, 2, 1):
                 likelihood, _, found, P = _take(at, edge, whole, variances[edge], 0.0, found, P)
                 density *= likelihood
-            dx, dy = found[0] - mean[0], found[1] - mean[1]
-            move = math.sqrt(dx * dx + dy * dy) / _reach(detector, mean)
+            move = _move(detector, mean, found)
             if not move < math.inf:
                 density = 0.0
                 break
-            step = min(0.3 / move, 1.0)
-            mean = mean[0] + step * dx, mean[1] + step * dy, min(max(found[2], 1.0), 2.4)
-            if move < 0.02:
+            x, y, _ = _plus(mean, min(0.3 / move, 1.0), _plus(found, -1.0, mean))
+            mean = x, y, min(max(found[2], 1.0), 2.4)
+            if move < SETTLED:
                 break
         weight = density * (cut / CUT_STEPS / left if part else 1 - cut)
         if weight > 0:
             d = _plus(mean, -1.0, guess)
             total, first = total + weight, _plus(first, weight, d)
             second = _blend(second, weight, _plus_outer(P, 1.0, d))
-        if weight < 1e-4 * total * (part > 1):
+        if weight < SLIGHT * total * (part > 1):
             break
     d = first[0] / total, first[1] / total, first[2] / total
     P = _plus_outer(_blend((0.0, 0.0, 0.0, 0.0, 0.0, 0.0), 1 / total, second), -1.0, d)

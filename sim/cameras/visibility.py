@@ -18,6 +18,7 @@ from camnet.sim.arrays import Floats, Ints, offsets_of
 from camnet.sim.cameras.detectors import DetectorRecord, DetectorRecords
 from camnet.sim.cameras.person import SHOULDERS, person_box, size_of
 from camnet.sim.jit import borrowed, inline, kernel
+from camnet.sim.world.geometry import norm
 from camnet.sim.world.sightlines import (
     crossing,
     hidden_level,
@@ -38,6 +39,10 @@ Scene = tuple[Floats, Floats, Floats, Ints]
 """The obstacles' edges, the people, their samples, and the things that are near one of them."""
 
 STRIPS = 5
+BLOCKED, LAST, WEIGHT = range(STRIPS, STRIPS + 3)
+"""What is worked out for each sample of a person. First, for each strip, the share of its height
+that people hide; then the share that obstacles hide; how far along the way the last obstacle's
+edge is; and the sample's weight."""
 HEAD_WIDTH = 0.4
 """The head's share of a person's width."""
 COVERED_FEET = 0.15
@@ -56,7 +61,7 @@ def share_factor(share: Any, half_rate: Any) -> Any:
 
     It is 1 − 2^(−share / half_rate), scaled to be 1 for someone in plain view.
     """
-    return np.expm1(-math.log(2) * share / half_rate) / np.expm1(-math.log(2) / half_rate)
+    return (1 - np.exp2(-share / half_rate)) / (1 - np.exp2(-1 / half_rate))
 
 
 @inline
@@ -66,11 +71,11 @@ def size_factor(size: Any, half_rate: Any) -> Any:
 
 
 def _draws() -> Floats:
-    """(PATTERNS, SAMPLES, 3): Latin hypercubes of two normal draws and a uniform one."""
+    """(PATTERNS, 3, SAMPLES): Latin hypercubes of two normal draws and a uniform one."""
     levels = (np.arange(SAMPLES) + 0.5) / SAMPLES
     normal = [NormalDist().inv_cdf(level) for level in levels]
     columns = np.tile(np.column_stack([normal, normal, levels]), (PATTERNS, 1, 1))
-    return np.random.default_rng(0).permuted(columns, axis=1)
+    return np.random.default_rng(0).permuted(columns, axis=1).transpose(0, 2, 1).copy()
 
 
 DRAWS = _draws()
@@ -129,31 +134,26 @@ def _look(
     `crowds` has the offsets of the groups of people who are there at one time. A *thing* is one of
     a crowd's people, or an edge, which is numbered after them.
     """
-    detector, levels = cameras[camera], np.empty(STRIPS)
+    detector, scratch = cameras[camera], np.empty((WEIGHT + 1, SAMPLES))
     edges, people, seen = borrowed(edges), borrowed(people), borrowed(seen)
     edges = edges[detector.obstacles[0] : detector.obstacles[1]]
     for group in range(len(crowds) - 1):
         crowd, own = people[crowds[group] : crowds[group + 1]], seen[crowds[group] :]
         bins, spans, hiding = _spans(detector, edges, crowd)
-        starts, things = index_by_bearing(hiding, bins)
-        samples = _samples(detector, crowd, spans)
-        met_after, nearby = np.zeros(len(hiding), np.int64), np.zeros(len(hiding), np.int64)
+        index, samples = _indexed(hiding, bins), _samples(detector, crowd, spans)
+        nearby = np.empty(2 * len(hiding), np.int64)
         for row in range(min(len(crowd), len(own))):
             person, found = crowd[row], 0
-            for step in range(spans[row, 1]):
-                number = (spans[row, 0] + step) % bins
-                for thing in things[starts[number] : starts[number + 1]]:
-                    if met_after[thing] <= row:  # a wide thing is in several bins
-                        met_after[thing] = row + 1
-                        nearby[found] = thing
-                        if thing < len(crowd):
-                            found += _may_hide(detector, crowd[thing], person, apart)
-                        else:
-                            found += _may_block(detector, edges[thing - len(crowd)], person)
+            for thing in nearby[: _in_line(index, spans[row, 0], spans[row, 1], nearby)]:
+                nearby[found] = thing
+                if thing < len(crowd):
+                    found += _may_hide(detector, crowd[thing], person, apart)
+                else:
+                    found += _may_block(detector, edges[thing - len(crowd)], person)
             factor, share, legs = 1.0, 1.0, 0.0
             if found:
                 scene = edges, crowd, samples, nearby[:found]
-                factor, share, legs = _averaged(detector, scene, row, levels)
+                factor, share, legs = _averaged(detector, scene, row, scratch)
             own[row, FACTOR] = factor * _factor_for_size(detector, person)
             own[row, SHARE], own[row, LEGS] = share, legs
 
@@ -187,7 +187,7 @@ def _spans(detector: DetectorRecord, edges: Floats, people: Floats) -> tuple[int
     for row, person in enumerate(people):
         x, y, radius = person[X], person[Y], _radius(person) + detector.occlusion / 2
         if within_reach(detector, x, y, radius):
-            distance = math.hypot(x - ex, y - ey)
+            distance = norm(x - ex, y - ey)
             half = math.asin(radius / distance) if radius < distance else math.pi
             span = span_of(math.atan2(y - ey, x - ex) - half, 2 * half, bins)
             spans[row, 0], spans[row, 1] = span
@@ -199,13 +199,37 @@ def _spans(detector: DetectorRecord, edges: Floats, people: Floats) -> tuple[int
 
 
 @inline
+def _indexed(spans: Ints, bins: int) -> tuple[Ints, Ints, Ints, Ints]:
+    """The things by the bins that they fill, and by those in which they begin. Spans are lost."""
+    filling = index_by_bearing(spans, bins)
+    for thing in range(len(spans)):
+        spans[thing, 1] = min(spans[thing, 1], 1)
+    return filling + index_by_bearing(spans, bins)
+
+
+@inline
+def _in_line(index: tuple[Ints, Ints, Ints, Ints], first: int, count: int, found: Ints) -> int:
+    """List the things that fill a span's first bin or begin in another, and return their number."""
+    (fills, filling, begins, beginning), found = borrowed(index), borrowed(found)
+    bins, total = len(fills) - 1, 0
+    if count:
+        for things in (
+            filling[fills[first] : fills[first + 1]],
+            beginning[begins[first + 1] : begins[min(first + count, bins)]],
+            beginning[: begins[max(first + count - bins, 0)]],
+        ):
+            for thing in things:
+                found[total], total = thing, total + 1
+    return total
+
+
+@inline
 def _may_hide(detector: DetectorRecord, near: Floats, far: Floats, apart: float) -> bool:
     """Whether the `near` person can be in front of the `far`, with a shadow that reaches them."""
     if near[OWNER] == far[OWNER] or (near[X] - far[X]) ** 2 + (near[Y] - far[Y]) ** 2 < apart**2:
         return False
     ex, ey, ez = detector.eye
-    d = math.sqrt((near[X] - ex) ** 2 + (near[Y] - ey) ** 2)
-    D = math.sqrt((far[X] - ex) ** 2 + (far[Y] - ey) ** 2)
+    d, D = norm(near[X] - ex, near[Y] - ey), norm(far[X] - ex, far[Y] - ey)
     if d - _radius(near) > D + _radius(far):
         return False
     in_shadow = (D - _radius(far)) * (ez - near[STATURE]) < (d + _radius(near)) * ez
@@ -223,82 +247,104 @@ def _may_block(detector: DetectorRecord, edge: Floats, person: Floats) -> bool:
 
 @inline
 def _averaged(
-    detector: DetectorRecord, scene: Scene, row: int, levels: Floats
+    detector: DetectorRecord, scene: Scene, row: int, scratch: Floats
 ) -> tuple[float, float, float]:
     """A person's factor for visibility, SHARE and LEGS, over samples of where everyone is."""
-    scene, levels = borrowed(scene), borrowed(levels)
+    (edges, people, samples, nearby), scratch = borrowed(scene), borrowed(scratch)
+    count, height = SAMPLES if _radius(people[row]) > 0 else 1, people[row, STATURE]
+    for sample in range(count):
+        for line in range(WEIGHT + 1):
+            scratch[line, sample] = line == WEIGHT
+    for other in nearby:
+        if other < len(people):
+            heights = people[other, STATURE], height
+            _hide_by_person(detector, samples[other], samples[row], heights, count, scratch)
+        else:
+            edge = edges[other - len(people)]
+            _hide_by_edge(detector.eye, edge, samples[row], height, count, scratch)
+
     factor, share, legs, total = 0.0, 0.0, 0.0, 0.0
-    for sample in range(SAMPLES if _radius(scene[1][row]) > 0 else 1):
-        weight = _hidden_levels(detector, scene, row, sample, levels)
-        seen, lowest = 0.0, 1.0
-        for level in levels:
-            seen, lowest = seen + (1 - level) / STRIPS, min(lowest, level)
-        is_plain = seen > 1 - 1e-9
-        factor += weight * (1.0 if is_plain else share_factor(seen, detector.half_rate_visibility))
+    for sample in range(count):
+        hidden, lowest, weight = 0.0, 1.0, scratch[WEIGHT, sample]
+        for strip in range(STRIPS):
+            level = min(max(scratch[strip, sample], scratch[BLOCKED, sample]), 1.0)
+            hidden, lowest = hidden + level, min(lowest, level)
+        seen = 1 - hidden / STRIPS
+        rate = share_factor(seen, detector.half_rate_visibility) if 0 < seen < 1 else seen
         legs += weight * (1.0 if lowest > COVERED_FEET else (1 - seen) ** 2)
-        share, total = share + weight * seen, total + weight
+        factor, share, total = factor + weight * rate, share + weight * seen, total + weight
     return factor / total, share / total, legs / total
 
 
 @kernel
 def _samples(detector: DetectorRecord, people: Floats, spans: Ints) -> Floats:
-    """(people, samples, 3): x and y from the camera, and the distance if the row holds there.
-
-    Only people with a span have any.
-    """
+    """(people, 4, samples): x, y and the distance from the camera; and that again if the row holds
+    there, or else infinity. Only people with a span have any."""
     is_unsure = False
     for row in range(len(people)):
         is_unsure |= people[row, VAR_X] + people[row, VAR_Y] > 0
-    samples = np.empty((len(people), SAMPLES if is_unsure else 1, 3))
+    samples = np.empty((len(people), 4, SAMPLES if is_unsure else 1))
     for row in range(len(people)):
         xx, pattern = math.sqrt(people[row, VAR_X]), int(people[row, OWNER]) % PATTERNS
         yx = people[row, COV_XY] / xx if xx else 0.0
         yy = math.sqrt(max(people[row, VAR_Y] - yx * yx, 0.0))
-        for sample in range(samples.shape[1] if spans[row, 1] else 0):
-            u, v, uniform = DRAWS[pattern, sample]
-            x = samples[row, sample, 0] = people[row, X] - detector.eye[0] + xx * u
-            y = samples[row, sample, 1] = people[row, Y] - detector.eye[1] + yx * u + yy * v
-            holds = people[row, CHANCE_FROM] <= uniform < people[row, CHANCE_TO]
-            samples[row, sample, 2] = math.sqrt(x * x + y * y) if holds else math.inf
+        east, north = people[row, X] - detector.eye[0], people[row, Y] - detector.eye[1]
+        low, high = people[row, CHANCE_FROM], people[row, CHANCE_TO]
+        for sample in range(samples.shape[2] if spans[row, 1] else 0):
+            u, v = DRAWS[pattern, 0, sample], DRAWS[pattern, 1, sample]
+            x = samples[row, 0, sample] = east + xx * u
+            y = samples[row, 1, sample] = north + yx * u + yy * v
+            D = samples[row, 2, sample] = norm(x, y)
+            samples[row, 3, sample] = D if low <= DRAWS[pattern, 2, sample] < high else math.inf
     return samples
 
 
 @inline
-def _hidden_levels(
-    detector: DetectorRecord, scene: Scene, row: int, sample: int, levels: Floats
-) -> float:
-    """Set the share of each strip's height that is hidden in one sample, and return its weight.
+def _hide_by_edge(
+    eye: Floats, edge: Floats, own: Floats, height: float, count: int, scratch: Floats
+) -> None:
+    """Note what an obstacle's edge hides of the first `count` of someone's `own` samples.
 
-    Nobody stands inside an obstacle, so a sample there weighs next to nothing. Without optics a
-    person is one strip, which anyone in front hides wholly.
+    Nobody stands inside an obstacle, so a sample there weighs next to nothing.
     """
-    edges, people, samples, nearby = scene
-    x, y = samples[row, sample, 0], samples[row, sample, 1]
-    ez, height, half = detector.eye[2], people[row, STATURE], detector.occlusion / 2
-    D, last, weight = math.sqrt(x * x + y * y), 0.0, 1.0
-    levels[:] = 0.0
-    for other in nearby:
-        if other >= len(people):
-            edge = edges[other - len(people)]
-            near, enters = crossing(edge, detector.eye, x, y)
-            if near:
-                level = min(hidden_level(ez, edge[4], near) / height, 1.0)
-                for strip in range(STRIPS):
-                    levels[strip] = max(levels[strip], level)
-                if near > last:
-                    last, weight = near, (1e-6 if enters else 1.0)
+    line, camera = (edge[0], edge[1], edge[2], edge[3]), (eye[0], eye[1])
+    ez, top = eye[2] / height, edge[4] / height
+    for sample in range(count):
+        near, enters = crossing(line, camera, own[0, sample], own[1, sample])
+        level, last = hidden_level(ez, top, near), scratch[LAST, sample]
+        scratch[BLOCKED, sample] = max(scratch[BLOCKED, sample], level if near else 0.0)
+        weight = 1e-6 if enters else 1.0
+        scratch[WEIGHT, sample] = weight if near > last else scratch[WEIGHT, sample]
+        scratch[LAST, sample] = max(near, last)
+
+
+@inline
+def _hide_by_person(
+    detector: DetectorRecord,
+    theirs: Floats,
+    own: Floats,
+    heights: tuple[float, float],
+    count: int,
+    scratch: Floats,
+) -> None:
+    """The same for another person, given both their `heights`.
+
+    Without optics a person is one strip, which anyone in front hides wholly.
+    """
+    ez, tall, half = detector.eye[2] / heights[1], heights[0] / heights[1], detector.occlusion / 2
+    for sample in range(count):
+        x, y, D = own[0, sample], own[1, sample], own[2, sample]
+        qx, qy, d = theirs[0, sample], theirs[1, sample], theirs[3, sample]
+        if not ((d < D) & (x * qx + y * qy > 0) & (abs(x * qy - y * qx) < 2 * half * D)):
             continue
-        qx, qy, d = samples[other, sample, 0], samples[other, sample, 1], samples[other, sample, 2]
-        if not (d < D and x * qx + y * qy > 0 and abs(x * qy - y * qx) < 2 * half * D):
-            continue
-        aside = (x * qy - y * qx) / D
+        aside, near = (x * qy - y * qx) / D, d / D
+        head, shoulders = hidden_level(ez, tall, near), hidden_level(ez, SHOULDERS * tall, near)
+        if not detector.has_optics:
+            head, shoulders, near = 1.0, 1.0, 0.0
         for strip in range(STRIPS):
-            across = (2 * strip + 1 - STRIPS) / STRIPS * half * d / D if detector.has_optics else 0
-            if abs(aside - across) < half:
-                top = 1.0 if abs(aside - across) < HEAD_WIDTH * half else SHOULDERS
-                level = hidden_level(ez, top * people[other, STATURE], d / D) / height
-                levels[strip] = max(levels[strip], min(level, 1.0) if detector.has_optics else 1.0)
-    return weight
+            off = abs(aside - (2 * strip + 1 - STRIPS) / STRIPS * half * near)
+            level = head if off < HEAD_WIDTH * half else shoulders if off < half else 0.0
+            scratch[strip, sample] = max(scratch[strip, sample], level)
 
 
 @inline

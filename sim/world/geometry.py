@@ -114,6 +114,12 @@ def segments_of(lines: NDArray[Any]) -> Floats:
 
 
 @inline
+def norm(x: float, y: float) -> float:
+    """A vector's length. In a kernel, `math.hypot` takes ten times as long."""
+    return math.sqrt(x * x + y * y)
+
+
+@inline
 def outline_of(views: FieldsOfView, camera: int) -> Floats:
     """The edges of one camera's field of view."""
     return views.edges[views.offsets[camera, 0] : views.offsets[camera + 1, 0]]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from camnet.sim.arrays import Floats, Ints, offsets_of
 from camnet.sim.errors import InputError
 from camnet.sim.jit import inline, kernel
-from camnet.sim.world.geometry import edges_of
+from camnet.sim.world.geometry import edges_of, norm
 from camnet.sim.world.walls import Walls
 
 RADIUS = 0.2
@@ -148,7 +148,7 @@ def graph_of(ground: Ground) -> Any:
         there = cells[*(index + way).T]
         here, there = np.flatnonzero(there >= 0), there[there >= 0]
         ends.append([here, there])
-        lengths.append(CELL * math.hypot(*way) * toll[here] * toll[there])
+        lengths.append(CELL * norm(*way) * toll[here] * toll[there])
     return csr_array((np.concatenate(lengths), tuple(np.hstack(ends))), (len(toll), len(toll)))
 
 

@@ -47,7 +47,7 @@ def crossing(edge: Floats, eye: Floats, dx: float, dy: float) -> tuple[float, bo
     The place is a share of the line's length, or 0 if they do not cross.
     """
     share, along, turn = meeting(edge, eye[0], eye[1], dx, dy)
-    return share if 0 < share < 1 and 0 <= along <= 1 else 0.0, turn < 0
+    return share if (share > 0) & (share < 1) & (along >= 0) & (along <= 1) else 0.0, turn < 0
 
 
 @inline
@@ -104,14 +104,14 @@ def index_by_bearing(spans: Ints, bins: int) -> tuple[Ints, Ints]:
     """
     starts = np.zeros(bins + 2, np.int64)
     for thing in range(len(spans)):
-        for step in range(spans[thing, 1]):
-            starts[(spans[thing, 0] + step) % bins + 2] += 1
+        for number in range(spans[thing, 0], spans[thing, 0] + spans[thing, 1]):
+            starts[number - bins * (number >= bins) + 2] += 1
     for index in range(2, bins + 2):
         starts[index] += starts[index - 1]
     things = np.empty(starts[-1], np.int64)
     for thing in range(len(spans)):  # as a bin fills, its start becomes that of the next
-        for step in range(spans[thing, 1]):
-            following = (spans[thing, 0] + step) % bins + 1
+        for number in range(spans[thing, 0], spans[thing, 0] + spans[thing, 1]):
+            following = number - bins * (number >= bins) + 1
             things[starts[following]] = thing
             starts[following] += 1
     return starts[:-1], things

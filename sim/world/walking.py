@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from camnet.sim.arrays import Floats, Ints
-from camnet.sim.jit import inline, kernel
+from camnet.sim.jit import borrowed, inline, kernel
 from camnet.sim.world import navigation
 from camnet.sim.world.navigation import CELL, RADIUS, ROOM, Ground, Ways, cross, dot, nearest_wall
 
@@ -142,7 +142,8 @@ def _tick(
     They are listed by squares that are NOTICED metres wide, with a spare one all round. `heads` has
     the first visitor in each square, or −1, and `chain` each visitor's next in the same square.
     """
-    ground, (heads, chain, near) = venue.ground, lists
+    people, venue, queues = borrowed(people), borrowed(venue), borrowed(queues)
+    ground, (heads, chain, near) = venue.ground, borrowed(lists)
     for index in present:
         column, row = navigation.square_at(ground, people[index].place, NOTICED)
         chain[index], heads[column + 1, row + 1] = heads[column + 1, row + 1], index

@@ -4,13 +4,11 @@ Cameras that disagree about where someone stands can each keep a track of their 
 people would often be detected in the same scan, and one person never is.
 """
 
-import math
-
 import numpy as np
 
 from camnet.sim.arrays import Floats, Ints
 from camnet.sim.jit import kernel
-from camnet.sim.world.geometry import encloses
+from camnet.sim.world.geometry import encloses, norm
 from camnet.trackers.core.gating import Pairs
 from camnet.trackers.core.gaussians import WEIGHT
 from camnet.trackers.mixture.hypotheses import CONFIRMED, DOUBT, ID, existence
@@ -51,7 +49,7 @@ def end_duplicates(
     for rank, track in enumerate(tracks):
         own, nearest, other = before[rows[track]], NEAR, -1
         for older in tracks[:rank]:
-            distance = math.hypot(own[0] - before[rows[older], 0], own[1] - before[rows[older], 1])
+            distance = norm(own[0] - before[rows[older], 0], own[1] - before[rows[older], 1])
             if distance < nearest:
                 nearest, other = distance, older
         doubt = KEPT_DOUBT * own[DOUBT]

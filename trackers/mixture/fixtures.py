@@ -4,11 +4,9 @@ Such a box comes in every frame, so its hits are no independent evidence. While 
 it began, it is therefore believed only if most of the scans that should detect it do.
 """
 
-import math
-
 from camnet.sim.arrays import Floats, Ints
 from camnet.sim.jit import kernel
-from camnet.sim.world.geometry import encloses
+from camnet.sim.world.geometry import encloses, norm
 from camnet.trackers.core.gating import Pairs
 from camnet.trackers.core.gaussians import WEIGHT
 from camnet.trackers.mixture.hypotheses import (
@@ -49,7 +47,7 @@ def hold_back_fixtures(
         if encloses(sensor.edges, own[0], own[1]):
             made = chances[offsets[track] : offsets[track + 1]].sum()
             unseen += share * (MOST_SCANS * sensor.rate * factors[rows[track]] - made)
-        is_held = unseen > 0 and math.hypot(own[0] - own[HOME], own[1] - own[HOME + 1]) < AT_HOME
+        is_held = unseen > 0 and norm(own[0] - own[HOME], own[1] - own[HOME + 1]) < AT_HOME
         scale = min(0.9 * CONFIRMED / existence(now), 1.0) if is_held else 1.0
         for row in now:
             row[UNSEEN], row[WEIGHT] = min(max(unseen, -MEMORY), MEMORY), scale * row[WEIGHT]

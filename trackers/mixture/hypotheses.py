@@ -31,6 +31,8 @@ MAX_HYPOTHESES, CROWDED = 16, 32
 PRUNE_SHARE, PRUNE_SHARE_OF_BOXES = 1e-4, 0.01
 """A hypothesis with less than this share of its track's weight is dropped. Someone who may be posed
 fits most boxes nearby a little, so boxes make many more slight ones."""
+FAINT = 0.02
+"""False boxes leave many tracks less likely than this to exist. Each gets one hypothesis."""
 MERGE_DISTANCE, MERGE_AREA_RATIO = 1.0, 4.0
 """Hypotheses merge within this squared distance, if their ellipses' areas are within this ratio."""
 
@@ -143,7 +145,9 @@ def prune_and_merge(hypotheses: Floats, crowded: int, min_existence: float) -> i
 @inline
 def _merge(track: Floats, total: float) -> int:
     """Let the heaviest hypothesis left absorb those like it, in turn. Returns how many remain."""
-    least = total * (PRUNE_SHARE_OF_BOXES if track.shape[1] > WIDTH else PRUNE_SHARE)
+    of_boxes = track.shape[1] > WIDTH
+    least = total * (PRUNE_SHARE_OF_BOXES if of_boxes else PRUNE_SHARE)
+    is_faint = of_boxes and total < FAINT
     for leader in range(min(len(track), MAX_HYPOTHESES)):
         heaviest = leader
         for row in range(leader + 1, len(track)):
@@ -157,7 +161,7 @@ def _merge(track: Floats, total: float) -> int:
         mine, M = load(track[leader])
         for row in range(leader + 1, len(track)):
             x, P = load(track[row])
-            if track[row, WEIGHT] > 0 and _are_alike(mine, M, x, P):
+            if track[row, WEIGHT] > 0 and (is_faint or _are_alike(mine, M, x, P)):
                 absorb(track[leader], track[row])
                 track[row, WEIGHT] = 0.0
     return min(len(track), MAX_HYPOTHESES)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from camnet.sim.arrays import Floats
 from camnet.sim.jit import inline, kernel
+from camnet.sim.world.geometry import norm
 
 DEPARTURE = np.dtype(
     [
@@ -61,7 +62,7 @@ def passage_odds(
     """Multiply each departure's `odds` by those that it led to the arrival `at`, or the `least`."""
     new, times, strangers, count = arrivals[at], np.empty(at), 1.0, 0
     for earlier in arrivals[:at]:
-        if math.hypot(earlier.x - new.x, earlier.y - new.y) < NEAR:
+        if norm(earlier.x - new.x, earlier.y - new.y) < NEAR:
             times[count], strangers, count = (
                 earlier.time,
                 strangers + earlier.is_stranger,
@@ -77,17 +78,17 @@ def passage_odds(
 
 @inline
 def _walked_on(old: Any, new: Any, velocity: Floats) -> float:
-    seconds, speed = new.time - old.time, math.hypot(old.vx, old.vy)
+    seconds, speed = new.time - old.time, norm(old.vx, old.vy)
     dx, dy = new.x - old.x - seconds * old.vx, new.y - old.y - seconds * old.vy
-    blur, way = math.hypot(BLUR, DRIFT * seconds), speed * seconds
-    along, across = math.hypot(blur, ALONG * way), math.hypot(blur, ACROSS * way)
+    blur, way = norm(BLUR, DRIFT * seconds), speed * seconds
+    along, across = norm(blur, ALONG * way), norm(blur, ACROSS * way)
     ahead = (dx * old.vx + dy * old.vy) / (speed + 1e-9)
     distance = (ahead / along) ** 2 + (dx * dx + dy * dy - ahead * ahead) / across**2
     density = math.exp(-distance / 2) / (2 * math.pi * along * across)
 
     vx, vy = velocity[0], velocity[1]
     change = ((vx - old.vx) ** 2 + (vy - old.vy) ** 2) / STEADY - (vx * vx + vy * vy) / ANY_VELOCITY
-    believed = 0.98 * min(math.hypot(vx, vy) / MOVING, 1.0)
+    believed = 0.98 * min(norm(vx, vy) / MOVING, 1.0)
     steadiness = 1 - believed + believed * ANY_VELOCITY / STEADY * math.exp(min(-change / 2, 2))
     still_due = 1 - WALKS_ON * math.erfc(ahead / along / math.sqrt(2)) / 2  # so first in, first out
     return float(WALKS_ON * density * steadiness / (still_due * STRANGERS))
@@ -100,7 +101,7 @@ def _learnt(departures: NDArray[Any], row: int, arrived: Floats, time: float) ->
     seconds = time - own.time
     width = SLACK + PACES * abs(seconds)
     for old in departures[: row if len(arrived) else 0]:
-        if old.counts and math.hypot(old.x - own.x, old.y - own.y) < NEAR:
+        if old.counts and norm(old.x - own.x, old.y - own.y) < NEAR:
             for then in arrived:
                 off = abs(then - old.time - seconds) / width
                 alike, unlike = alike + (off < 1), unlike + (2 < off < 2 + AROUND)

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from camnet.sim.arrays import Floats, Ints
-from camnet.sim.jit import inline, kernel
+from camnet.sim.jit import borrowed, inline, kernel
+from camnet.sim.world.geometry import norm
 from camnet.trackers.mixture.passages import ARRIVAL, DEPARTURE, KEPT, OVERLAP, passage_odds
 
 VISIT = 40
@@ -82,7 +83,7 @@ def registered(
     `looks` is empty, or has the log-likelihood ratio of each track's appearance for each of the
     register's departures. `given` is empty, or has the name that another node has given it, or −1.
     """
-    before, departures, arrivals = register[1:]
+    (before, departures, arrivals), estimates = register[1:], borrowed(estimates)
     present: Records = np.zeros(len(ids), PRESENT)
     row = gone = 0
     for index, track in enumerate(ids):
@@ -128,13 +129,22 @@ def registered(
 @inline
 def _with_unique_names(present: Records, departures: Records, time: float) -> Records:
     """Two nodes can give out one name at once. The older track keeps it, and no other gets it."""
-    departures = departures.copy()
+    departures, names = departures.copy(), np.empty(len(present), np.int64)
     for index, person in enumerate(present):
-        for older in present[:index]:
-            person.name = _fresh_name(person, time) if older.name == person.name else person.name
-        for old in departures:
-            old.is_open &= old.name != person.name
+        if _is_among(person.name, names, index):
+            person.name = _fresh_name(person, time)
+        names[index] = person.name
+    for row in range(len(departures)):
+        departures[row].is_open &= not _is_among(departures[row].name, names, len(names))
     return departures
+
+
+@inline
+def _is_among(name: int, names: Ints, count: int) -> bool:
+    found = False
+    for index in range(count):
+        found |= names[index] == name
+    return found
 
 
 @inline
@@ -153,7 +163,7 @@ def _follow(person: Any, estimate: Floats, seconds: float) -> None:
         change = estimate[2 + axis] - person.velocity[axis]
         person.place[axis] = estimate[axis]
         person.velocity[axis] -= math.expm1(-seconds / HEADING_SECONDS) * change
-    speed = math.hypot(estimate[2], estimate[3])
+    speed = norm(estimate[2], estimate[3])
     person.pace -= math.expm1(-seconds / PACE_SECONDS) * (speed - person.pace)
 
 
@@ -172,7 +182,7 @@ def _with_departure(departures: Records, person: Any, time: float, site: Site) -
     departures = _with_room(departures)
     new, (x, y), (vx, vy) = departures[-1], person.place, person.velocity
     new.id, new.name, new.time, new.x, new.y = person.id, person.name, time, x, y
-    faster = min(person.pace / (math.hypot(vx, vy) + 1e-9), 1.5)
+    faster = min(person.pace / (norm(vx, vy) + 1e-9), 1.5)
     new.vx, new.vy, new.is_open, new.counts = faster * vx, faster * vy, True, True
     new.has_left = person.is_away or _outside(site.bounds, x + vx, y + vy) > 0
     new.is_away = person.is_away

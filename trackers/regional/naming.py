@@ -5,13 +5,16 @@ Each node keeps a register of those and of its own. So it knows who has vanished
 cell, and can give them their name when they appear in its own.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from camnet.sim.arrays import Bools, Floats, Ints, offsets_of, spread
-from camnet.sim.network.topology import Links
+from camnet.sim.network.topology import Links, first_links
 from camnet.sim.types import TrackTable
 from camnet.trackers.mixture.appearance import Gallery
 from camnet.trackers.mixture.filter import Filter
+from camnet.trackers.mixture.register import VISIT
 from camnet.trackers.mixture.state import MixtureState
 
 NEAREST = 12
@@ -45,17 +48,32 @@ class Roll:
         return np.diff(self._offsets) * (NUMBERS + np.array(looks))
 
     def call(
-        self, node: int, own: Filter, state: MixtureState, before: "Roll", heard: Ints, time: float
+        self,
+        before: "Roll",
+        heard: Links,
+        nodes: Iterable[tuple[int, Filter, MixtureState]],
+        time: float,
     ) -> None:
-        """Name one node's tracks. It has `heard` some nodes' parts of the roll `before`."""
-        pair, rows = spread(before._offsets[heard], before._offsets[heard + 1])
-        told, mine = before.ids[rows], slice(*self._offsets[node : node + 2])
-        for index, sender in enumerate(heard.tolist()) if state.gallery else ():
-            if state.gallery and (theirs := before.galleries[sender]):
-                state.gallery.adopt(tracks := told[pair == index], theirs.looks_of(tracks))
-        ids, chosen = np.unique(np.append(self.ids[mine], told), True)
-        values, given = np.vstack([self.values[mine], before.values[rows]]), np.full(len(ids), -1)
-        given[ids.searchsorted(told)] = before.names[rows]
-        own.enrol(state, time, ids, values[chosen], given)
-        assert state.register
-        self.names[mine] = state.register.present["name"][ids.searchsorted(self.ids[mine])]
+        """Name the tracks of some nodes, which have `heard` others' parts of the roll `before`."""
+        count, ends = len(self.ids), np.arange(len(self._offsets))
+        link, rows = spread(before._offsets[heard.sender], before._offsets[heard.sender + 1])
+        readers = np.append(ends[:-1].repeat(np.diff(self._offsets)), heard.receiver[link])
+        ids = np.append(self.ids, before.ids[rows])
+        known, chosen, entry = np.unique(readers << VISIT | ids, True, True)
+        ids, values = ids[chosen], np.vstack([self.values, before.values[rows]])[chosen]
+        given, names = np.full((2, len(known)), -1)
+        given[entry[count:]] = before.names[rows]
+        firsts, links = (
+            known.searchsorted(ends << VISIT).tolist(),
+            first_links(heard, len(ends) - 1),
+        )
+        for node, own, state in nodes:
+            for sender in heard.sender[links[node] : links[node + 1]] if state.gallery else ():
+                if state.gallery and (theirs := before.galleries[sender]):
+                    tracks = before.ids[slice(*before._offsets[sender : sender + 2])]
+                    state.gallery.adopt(tracks, theirs.looks_of(tracks))
+            mine = slice(firsts[node], firsts[node + 1])
+            own.enrol(state, time, ids[mine], values[mine], given[mine])
+            assert state.register
+            names[mine] = state.register.present["name"]
+        self.names = names[entry[:count]]

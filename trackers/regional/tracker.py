@@ -13,6 +13,7 @@ import shapely
 
 from camnet.sim.arrays import Bools, Floats, Ints, offsets_of, ranges_from
 from camnet.sim.detection_kinds import Boxes
+from camnet.sim.network.topology import Links
 from camnet.sim.protocols import DistributedTracker, TrackerContext
 from camnet.sim.types import NO_TRACKS, Scans, TrackTable
 from camnet.sim.world.geometry import shapes_of
@@ -168,11 +169,9 @@ class Regional(DistributedTracker):
         nodes, cells, links = len(self.nodes), self._cells, self.context.links
         overheard = (links.receiver * nodes + links.sender)[self._overheard & self._listened]
         pairs = np.union1d((cells.node * nodes + cells.camera)[heard], overheard)
-        senders = np.split(pairs % nodes, pairs.searchsorted(np.arange(1, nodes) * nodes))
         roll = self._roll = Roll(table, [state.gallery for state in self._states])
-        for node in self._hosted:
-            own, state = self._filters.of(node), self._states[node]
-            roll.call(node, own, state, before, senders[node], self._time)
+        hosted = ((node, self._filters.of(node), self._states[node]) for node in self._hosted)
+        roll.call(before, Links(pairs % nodes, pairs // nodes), hosted, self._time)
         names = roll.names
         order = np.lexsort((names, table.keys[:, 0]))
         return TrackTable(np.column_stack([table.keys[:, 0], names])[order], table.values[order])
