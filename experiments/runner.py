@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from camnet.experiments.hindsight import with_hindsight
-from camnet.experiments.loop import Loop, Pilot, ScanSource
+from camnet.experiments.loop import Loop, Pilot, ScanSource, Step
 from camnet.experiments.metrics.scoring import Detail, Score, Scorer
 from camnet.experiments.piloting import Autopilot
 from camnet.experiments.sources import Playback, Simulation
@@ -101,22 +101,27 @@ class Runner:
         The outcome has the clock and the score of the whole run, and the tables of its last part.
         A recording's cameras stay as they are, unless a `pilot` gives their poses.
         """
-        scorer, numbers, clipped = Scorer(self.detail), TrackNumbers(), None
-        loop = Loop(self.config, source, seed, self.tracker)
+        loop, clipped = Loop(self.config, source, seed, self.tracker), None
         if self.config.acts and isinstance(source, Simulation):
             pilot = Autopilot(self.config, seed)
             clipped = pilot.mechanics.clipped if self.config.policy else None
-        for step in [loop.steered(pilot, progress)] if pilot else loop.steps(at_once, progress):
+        steps = [loop.steered(pilot, progress)] if pilot else loop.steps(at_once, progress)
+        outcome = self.scored(steps, loop.meter, sinks)
+        if clipped is not None:
+            outcome.metrics["clipped_commands"] = int(clipped.sum())
+        recording = replace(outcome.recording, clock=source.clock) if at_once else outcome.recording
+        return outcome._replace(recording=recording, clipped=clipped)
+
+    def scored(self, steps: Iterable[Step], meter: Meter | None, sinks: Iterable[Sink]) -> Outcome:
+        """Number and score the tracks of a run's parts, and hand each to the sinks."""
+        scorer, numbers = Scorer(self.detail), TrackNumbers()
+        for step in steps:
             tracks = self._numbered(step.tracks, numbers)
             score = scorer.add(self.config, step.recording, tracks, step.stages)
             for sink in sinks:
                 sink.add(Outcome(step.recording, tracks, score))
-        recording = replace(step.recording, clock=source.clock) if at_once else step.recording
-        (score := scorer.finish()).metrics.update(loop.meter.metrics() if loop.meter else {})
-        if clipped is not None:
-            score.metrics["clipped_commands"] = int(clipped.sum())
-        acting = step.stages, loop.meter, clipped
-        return Outcome(recording, tracks, score, step.faults, False, *acting)
+        (score := scorer.finish()).metrics.update(meter.metrics() if meter else {})
+        return Outcome(step.recording, tracks, score, step.faults, False, step.stages, meter)
 
     def run_offline(self, recording: Recording, seed: int, progress: Progress | None) -> Outcome:
         """Track a recording, revise the tracks with hindsight, and score those."""

@@ -80,6 +80,14 @@ class Meter:
         self.elapsed += duration
         return emptied
 
+    def split(self, model: PowerModel) -> list["Meter"]:
+        """A meter for each copy of the cameras that `model` is of. They have no batteries."""
+        meters = []
+        for used in self.used.reshape(-1, len(model.batteries), len(USES)):
+            meters.append(meter := Meter(model))
+            meter.used, meter.elapsed = used, self.elapsed
+        return meters
+
     def metrics(self) -> dict[str, float]:
         """If no battery ran out, the lifetime is that at each camera's mean power."""
         metrics = {"energy": float(self.used.sum())}

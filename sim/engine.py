@@ -35,11 +35,11 @@ QUIET_SECONDS, QUIET_STEPS = 30.0, 40
 the next detection. Its nodes send nothing meanwhile, and so forget nothing."""
 
 
-def channel_of(network: Network, seed: int) -> Channel:
-    """The channel that the keys of `[network]` describe."""
+def channel_of(network: Network, *seeds: int) -> Channel:
+    """The channel that the keys of `[network]` describe, with a seed for each of its copies."""
     if network.margins is not None:
-        return RadioChannel(network, seed)
-    return Channel(network) if network.is_perfect else StatisticalChannel(network, seed)
+        return RadioChannel(network, *seeds)
+    return Channel(network) if network.is_perfect else StatisticalChannel(network, *seeds)
 
 
 class Engine:
@@ -72,7 +72,7 @@ class Engine:
             nodes.up = self._status.up
             nodes.members = network.group_sizes if nodes.rounds else np.ones(len(nodes.up), int)
             if nodes.counts_members and nodes.rounds and not self.channel.is_reliable:
-                self._membership = Membership(network)
+                self._membership = Membership(network, nodes.context.copies)
                 self._membership.call_roll(self.channel, self._status)
                 nodes.members = self._membership.members
         tracker.reset(seed)

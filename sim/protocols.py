@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -47,6 +47,19 @@ class TrackerContext:
     """Whether the tracker is to find the targets, and so is given no starts."""
     pd_views: FieldsOfView | None = None
     """The views that P_D is integrated over, if they go on past the sensor's at the area's edge."""
+    copies: int = 1
+    """For a tracker that `takes_copies`: how many runs' cameras and links follow each other."""
+
+    def only(self, cameras: Ints) -> "TrackerContext":
+        """The context with just these cameras, in this order. Its links are not changed."""
+        return replace(
+            self,
+            cameras=tuple(self.cameras[camera] for camera in cameras.tolist()),
+            sensor=self.sensor.only(cameras),
+            detection_kind=self.detection_kind.only(cameras),
+            detectors=self.detectors._replace(cameras=self.detectors.cameras[cameras]),
+            pd_views=self.pd_views and self.pd_views.only(cameras),
+        )
 
     @property
     def independent_sensors(self) -> SensorModel:
@@ -138,6 +151,9 @@ class DistributedTracker(Tracker):
     counts_members: ClassVar[bool] = False
     """Whether its nodes need the network's size N. If so, the engine adds nodes' ids to each
     message, and keeps `members` up to date."""
+    takes_copies: ClassVar[bool] = False
+    """Whether it can take several runs at once, as `context.copies` of the network. The `means` of
+    `start` are then (n, copies, 4)."""
     wire_format: ClassVar[WireFormat] = FLOATS
     """What the sizes from `send` and `perfect_rounds` count, and so what they cost."""
 

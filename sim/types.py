@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from camnet.sim.arrays import Bools, Floats, Ints, offsets_of
+from camnet.sim.arrays import Bools, Floats, Ints, offsets_of, ranges_from
 from camnet.sim.jit import kernel
 
 CLUTTER = -1
@@ -80,7 +80,9 @@ class Detections(NamedTuple):
         return size if self.features is None else size + self.features.shape[1]
 
     def only(self, rows: Ints | Bools | slice) -> "Detections":
-        return Detections(*(part if part is None or not len(part) else part[rows] for part in self))  # type: ignore[arg-type]
+        if isinstance(rows, slice) or rows.dtype == bool:
+            rows = np.arange(len(self.position))[rows]
+        return Detections(*(a if a is None or not len(a) else a.take(rows, 0) for a in self))  # type: ignore[arg-type]
 
 
 class Scans(NamedTuple):
@@ -106,12 +108,11 @@ class Scans(NamedTuple):
         frames = time[first:stop], camera[first:stop], interval[first:stop]
         return Scans(*frames, offsets[first : stop + 1], detections)
 
-    def only(self, kept: Bools) -> "Scans":
+    def only(self, kept: Bools | Ints) -> "Scans":
         """Some of the scans, with a table of just their detections."""
-        counts = np.diff(self.offsets)
-        rows = self.offsets[0] + np.flatnonzero(kept.repeat(counts))
-        parts = self.time[kept], self.camera[kept], self.interval[kept], offsets_of(counts[kept])
-        return Scans(*parts, self.detections.only(rows))
+        counts = np.diff(self.offsets)[kept]
+        parts = self.time[kept], self.camera[kept], self.interval[kept], offsets_of(counts)
+        return Scans(*parts, self.detections.only(ranges_from(self.offsets[:-1][kept], counts)))
 
     def keeping(self, kept: Bools) -> "Scans":
         """The same scans, with only some of their detections."""

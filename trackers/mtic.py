@@ -17,16 +17,13 @@ With negative information (core/pda.py), a camera with nothing in its gate speak
 measurement, so U = 0, and u = J (x⁺ − x⁻) is the push that its miss gives.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from camnet.sim.arrays import Floats, Ints
 from camnet.sim.jit import borrowed, inline, kernel
-from camnet.sim.types import Scans, Stretch, TrackTable
+from camnet.sim.types import Scans, TrackTable
 from camnet.trackers.core.bases import ConsensusFilter, PdaTracker
-from camnet.trackers.core.consensus import mix
-from camnet.trackers.core.gaussians import GAUSSIAN, load, predict_all, store, with_position
+from camnet.trackers.core.gaussians import GAUSSIAN, load, store, with_position
 from camnet.trackers.core.linalg import (
     ZERO,
     Blocks,
@@ -47,7 +44,6 @@ from camnet.trackers.core.scans import (
     to_scan_time,
     to_step_time,
 )
-from camnet.trackers.core.stepping import loop_over
 
 W_AT, MESSAGE = GAUSSIAN, GAUSSIAN + 10
 """A message about one track is v and V, laid out as a Gaussian is, and then W."""
@@ -79,49 +75,6 @@ class Mtic(ConsensusFilter, PdaTracker):
     def estimates(self) -> TrackTable:
         estimate(self.gaussians, self._origin, self._counted, self.members, self._messages)
         return super().estimates()
-
-    def perfect_steps(self, scans: Scans, stops: Ints) -> Stretch | None:
-        if self._pda.factors.matter or not self._consensus.folds:
-            return None
-        transition, rounds = self._transitions.over(self.context.step), self._consensus.folded
-        model = MticModel(self.ids, transition, self._origin, self.members, self._pda.model, rounds)
-        arrays = step_scans(scans, 0.0, self.context.motion)
-        _, tables = _steps(self.gaussians, model, arrays, stops, len(self.nodes))
-        return Stretch(*tables, len(stops) * self._traffic)
-
-
-class MticModel(NamedTuple):
-    """What stays the same from step to step, on perfect links."""
-
-    ids: Ints
-    transition: Floats
-    origin: Floats
-    members: Ints
-    pda: PdaModel
-    rounds: Floats
-    """The matrix of all a step's consensus rounds."""
-
-
-@inline
-def _predict(gaussians: Floats, model: MticModel) -> None:
-    predict_all(gaussians, model.transition)
-
-
-@inline
-def _update(
-    gaussians: Floats, model: MticModel, scans: StepScans, first: int, stop: int
-) -> tuple[Floats, Ints, Floats]:
-    """Stages 1 to 4, on perfect links."""
-    ids, _, origin, N, pda, rounds = model
-    own = StepScans(scans.camera[first:stop], scans.offsets[first : stop + 1], *scans[2:])
-    messages = measurement_terms(gaussians, origin, pda, own, np.empty((stop - first, 0)))
-    propose(gaussians, origin, N, messages)
-    mix(messages, rounds)
-    estimate(gaussians, origin, N, N, messages)
-    return gaussians, ids, gaussians.copy()
-
-
-_steps = loop_over(_predict, _update)
 
 
 @kernel

@@ -7,17 +7,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import repeat
+from itertools import repeat, zip_longest
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from camnet.experiments.metrics.scoring import Detail, curve_steps
+from camnet.experiments.metrics.scoring import Detail, Score, curve_steps
 from camnet.experiments.results.tabulating import losses_of, result_of, with_own_metrics
 from camnet.experiments.runner import Outcome, Runner
 from camnet.experiments.sources import Simulation
 from camnet.experiments.sweep.spec import Measures, SharedWorld
+from camnet.experiments.together import Together, can_go_together
 from camnet.scenarios.build import can_stream
 from camnet.scenarios.deployment import Deployment
 from camnet.sim.errors import InputError
@@ -27,8 +28,9 @@ from camnet.trackers.provenance import first_mismatch
 
 CURVE_RUNS = 2000
 """Only the first so many runs of a setting keep their curves over time."""
-AHEAD_ROWS = 30_000
-"""Worlds are drawn ahead until they have so many true states, scans and detections."""
+HELD_ROWS, MOST_HELD = 30_000, 16
+"""Worlds are held together until they have so many true states, scans and detections, or are so
+many."""
 
 
 class Row(NamedTuple):
@@ -58,57 +60,65 @@ class Batch:
         return list(self._rows()), time.perf_counter() - begun
 
     def _rows(self) -> Iterator[Row]:
-        plans, measures, figures = self.group.plans, self.measures, self.measures.figures
+        plans, measures, world = self.group.plans, self.measures, self.group.world
         detail = Detail(measures.sets, self.has_curves or bool(measures.own))
         runner_of = cache(lambda setting: Runner(plans[setting], detail))
+        together = cache(lambda setting, count: Together(plans[setting], count))
         deployment = cache(lambda setting: Deployment(plans[setting].scenario))
-        world = self.group.world
-        sampled = curve_steps(world.clock.steps)
-        in_parts = {key for key in plans if measures.streams and can_stream(world, plans[key])}
-        for run, seed, shared in self._worlds():
-            for setting in plans:
-                metrics: dict[str, float] = {}
-                curve, failure, losses = b"", None, None
-                try:
-                    runner = runner_of(setting)
-                    if setting in in_parts:
-                        source = Simulation(world, seed)
-                        outcome = runner.run(source, seed, at_once=world.part_steps)
-                    else:
-                        outcome = runner.run(
-                            Simulation(world, seed) if runner.config.acts else shared, seed
-                        )
-                    metrics, curves = outcome.score[:2]
-                    if measures.lists_losses:
-                        losses = losses_of(runner, outcome)
-                    if measures.own:
-                        self._add_own(outcome, runner, deployment(setting), seed)
-                    if self.has_curves:
-                        table = np.full((len(measures.curves), len(sampled)), np.nan, "<f4")
-                        for row, name in enumerate(measures.curves):
-                            if name in curves:
-                                table[row] = np.minimum(curves[name][sampled], 1e38)
-                        curve = table.tobytes()
-                except (Exception, SystemExit) as error:
-                    is_worded = isinstance(error, InputError) and not raised_at(error)
-                    failure = str(error) if is_worded else describe_failure(error)
-                values = list(map(metrics.get, figures, repeat(math.nan)))
-                yield Row(setting, run, values, curve, failure, losses)
+        for runs, seeds, worlds in self._worlds():
+            for setting, config in plans.items():
+                tracked = []
+                with suppress(Exception):  # a run that failed meets the same error by itself
+                    if len(runs) > 1 and can_go_together(config):
+                        tracked = together(setting, len(runs)).run(worlds, seeds)
+                for run, seed, shared, done in zip_longest(runs, seeds, worlds, tracked):
+                    score, failure, losses = Score({}, {}), None, None
+                    try:
+                        runner = runner_of(setting)
+                        if done:
+                            outcome = runner.scored(done[:1], done[1], ())
+                        elif measures.streams and can_stream(world, config):
+                            source = Simulation(world, seed)
+                            outcome = runner.run(source, seed, at_once=world.part_steps)
+                        else:
+                            source = Simulation(world, seed) if config.acts else shared
+                            outcome = runner.run(source, seed)
+                        score = outcome.score  # it is kept if a user's metric fails
+                        losses = losses_of(runner, outcome) if measures.lists_losses else None
+                        if measures.own:
+                            self._add_own(outcome, runner, deployment(setting), seed)
+                    except (Exception, SystemExit) as error:
+                        is_worded = isinstance(error, InputError) and not raised_at(error)
+                        failure = str(error) if is_worded else describe_failure(error)
+                    values, curves = self._figures(score)
+                    yield Row(setting, run, values, b"" if failure else curves, failure, losses)
 
-    def _worlds(self) -> Iterator[tuple[int, int, Simulation]]:
-        """Each run with its seed and world. Small worlds are drawn several at a time, which keeps
-        the code that draws them in the processor's cache."""
+    def _figures(self, score: Score) -> tuple[list[float], bytes]:
+        """A row's metrics and its curves."""
+        values = list(map(score.metrics.get, self.measures.figures, repeat(math.nan)))
+        if not self.has_curves:
+            return values, b""
+        sampled = curve_steps(self.group.world.clock.steps)
+        table = np.full((len(self.measures.curves), len(sampled)), np.nan, "<f4")
+        for row, name in enumerate(self.measures.curves):
+            if name in score.curves:
+                table[row] = np.minimum(score.curves[name][sampled], 1e38)
+        return values, table.tobytes()
+
+    def _worlds(self) -> Iterator[tuple[list[int], list[int], list[Simulation]]]:
+        """The runs, seeds and worlds that are held at once: several if they are small, or one."""
         world, config = self.group.world, next(iter(self.group.plans.values()))
         rows = world.true_states + world.detections_per_step * world.clock.steps
-        count = 1 + int(AHEAD_ROWS / (rows + world.scans_per_step * world.clock.steps))
-        for first in range(0, len(self.runs), count):
-            seeds = {run: seed_of_run(self.seed, run) for run in self.runs[first : first + count]}
-            worlds = [Simulation(world, seed) for seed in seeds.values()]
-            if count > 1 and not config.acts:  # a larger world may have to be drawn in parts
+        count = 1 + int(HELD_ROWS / (rows + world.scans_per_step * world.clock.steps))
+        for first in range(0, len(self.runs), count := min(count, MOST_HELD)):
+            runs = self.runs[first : first + count]
+            seeds = [seed_of_run(self.seed, run) for run in runs]
+            worlds = [Simulation(world, seed) for seed in seeds]
+            if count > 1 and not config.acts:  # drawn in a row, while that code is in the cache
                 for each in worlds:
                     with suppress(Exception):  # its run meets the same error, and reports it
                         each.scans(range(world.clock.steps), config)
-            yield from zip(seeds, seeds.values(), worlds, strict=True)
+            yield runs, seeds, worlds
 
     def _add_own(self, outcome: Outcome, runner: Runner, deployment: Deployment, seed: int) -> None:
         """Add the user's metrics to the outcome's. They see the run as `run` would give it."""

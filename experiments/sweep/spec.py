@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from camnet.experiments.metrics import catalogue
@@ -52,11 +53,11 @@ class Measures:
     lists_losses: bool = False
     """Whether each run also gives its table of losses, which is kept only in memory."""
 
-    @property
+    @cached_property
     def figures(self) -> list[str]:
         return [*METRICS, *self.own, *catalogue.FIGURES[len(METRICS) :]]
 
-    @property
+    @cached_property
     def curves(self) -> list[str]:
         return [*catalogue.CURVES, *(catalogue.IDENTITY | SETS if self.sets else []), *self.own]
 

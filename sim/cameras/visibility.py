@@ -307,7 +307,8 @@ def _hide_by_edge(
 
     Nobody stands inside an obstacle, so a sample there weighs next to nothing.
     """
-    line, camera = (edge[0], edge[1], edge[2], edge[3]), (eye[0], eye[1])
+    line: Any = edge[0], edge[1], edge[2], edge[3]  # as copies, so that the loop is vectorised
+    camera: Any = eye[0], eye[1]
     ez, top = eye[2] / height, edge[4] / height
     for sample in range(count):
         near, enters = crossing(line, camera, own[0, sample], own[1, sample])

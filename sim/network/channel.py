@@ -79,7 +79,8 @@ class Channel:
         """(cameras, 2): the messages and the bytes that each has listened to, even in vain."""
         return _heard_by(*self.network.links, self.traffic - self._uploaded)
 
-    def forget_traffic(self) -> None:
+    def begin_afresh(self) -> None:
+        """Forget the rounds so far, so that the next do not depend on how many there were."""
         self.traffic[:] = 0
 
     def room(self, time_left: float) -> float:
@@ -105,15 +106,19 @@ class Channel:
 
 
 class StatisticalChannel(Channel):
-    """Links that lose and delay messages at random, each independently of the others."""
+    """Links that lose and delay messages at random, each independently of the others.
+
+    Where the network is made of `copies`, each has its own seed.
+    """
 
     is_perfect = False
 
-    def __init__(self, network: Network, seed: int) -> None:
+    def __init__(self, network: Network, *seeds: int) -> None:
         super().__init__(network)
         self.is_reliable = network.is_reliable
         self._links, self._quality = network.links, network.quality
-        self._random = Streams(seed).open(Purpose.NETWORK)
+        self._streams = list(map(Streams, seeds))
+        self._randoms = [each.open(Purpose.NETWORK) for each in self._streams]
         self._linked = network.group_sizes > 1
         self._bad = np.zeros(len(network.links.sender), bool)
         self._last_round = -math.inf
@@ -128,8 +133,10 @@ class StatisticalChannel(Channel):
     def heard(self) -> Ints:
         return self._heard.copy()
 
-    def forget_traffic(self) -> None:
+    def begin_afresh(self) -> None:
         self.traffic[:] = self._heard[:] = 0
+        self._randoms = [each.open(Purpose.NETWORK, 1) for each in self._streams]
+        self.end_bursts()
 
     def room(self, time_left: float) -> float:
         quality = self._quality
@@ -150,7 +157,9 @@ class StatisticalChannel(Channel):
         longest = ends.max() if per_byte else 0.0
         wait = quality.deadline or quality.latency + longest + JITTERS_WAITED * quality.jitter
         wait, lost = float(min(wait, time_left)), self._losses(now)
-        delays = self._random.exponential(quality.jitter, len(lost) if quality.jitter else 0)
+        delays = (
+            quality.jitter * self._draws("standard_exponential") if quality.jitter else ends[:0]
+        )
         timing, counts = (
             (wait + TICK, float(quality.latency), per_byte),
             (self.traffic, self._heard),
@@ -164,17 +173,24 @@ class StatisticalChannel(Channel):
     def end_bursts(self) -> None:
         self._last_round = -math.inf
 
+    def _draws(self, distribution: str) -> Floats:
+        """A draw for each link."""
+        draws = np.empty((len(self._randoms), len(self._bad) // len(self._randoms)))
+        for random, own in zip(self._randoms, draws, strict=True):
+            getattr(random, distribution)(out=own)
+        return draws.ravel()
+
     def _losses(self, now: float) -> Bools:
         """Gilbert's two-state links, each bad for a share `loss` of the time, `burst` s at a time.
 
         Over t seconds such a link forgets its state with chance 1 − exp(−t / (burst (1 − loss))).
         """
-        loss, count = self._quality.loss, len(self._bad)
+        loss = self._quality.loss
         if memory := self._quality.burst * (1 - loss):
             kept = math.exp(-max(now - self._last_round, 0) / memory)
-            self._bad = self._random.random(count) < kept * self._bad + (1 - kept) * loss
+            self._bad = self._draws("random") < kept * self._bad + (1 - kept) * loss
         elif loss:
-            self._bad = self._random.random(count) < loss
+            self._bad = self._draws("random") < loss
         self._last_round = now
         return self._bad
 

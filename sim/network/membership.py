@@ -20,10 +20,10 @@ class Membership:
     entries. An entry expires once it is older than a few crossings of the designed graph.
     """
 
-    def __init__(self, network: Network) -> None:
-        self._network, nodes = network, len(network.group_sizes)
+    def __init__(self, network: Network, copies: int) -> None:
+        self._network, nodes, self._copies = network, len(network.group_sizes), copies
         self._expiry = 3 * int(hops_between(network.links, nodes).max()) + 8
-        self._last_sent = np.full((nodes, nodes), NEVER)
+        self._last_sent = np.full((nodes, nodes // copies), NEVER)
         self._round = 0
         self.members = np.ones(nodes, np.int64)
         """How many nodes each node knows to take part, itself included."""
@@ -39,14 +39,22 @@ class Membership:
 
     def call_roll(self, channel: Channel, status: NetworkStatus) -> None:
         """Before the first step, nodes repeat every name that they know, over the real links."""
-        quiet, step, sizes = 0, self._network.step, FLOATS.bytes_of(self.sizes)
-        while quiet < ROLL_CALL_PATIENCE and (self.members < self.sizes).any():
+        step, sizes, links = self._network.step, FLOATS.bytes_of(self.sizes), self._network.links
+        quiet = np.zeros(self._copies, np.int64)
+        while (
+            calls := (quiet < ROLL_CALL_PATIENCE) & self._in_any(self.members < self.sizes)
+        ).any():
             channel.end_bursts()
             delivered, _ = channel.carry(sizes, status.up, status.cut, 0, step)
-            _merge_lists(self._last_sent, *self._network.links, delivered, 0)
+            delivered &= calls.repeat(len(delivered) // len(calls))
+            _merge_lists(self._last_sent, *links, delivered, 0)
             before, self.members = self.members, (self._last_sent > NEVER).sum(axis=1)
-            quiet = quiet + 1 if (before == self.members).all() else 0
-        channel.forget_traffic()
+            quiet = np.where(self._in_any(before != self.members), 0, quiet + 1)
+        channel.begin_afresh()
+
+    def _in_any(self, of_nodes: Bools) -> Bools:
+        """For each copy of the network, whether something holds at any of its nodes."""
+        return np.asarray(of_nodes.reshape(self._copies, -1).any(axis=1))
 
     def hear(self, delivered: Bools) -> None:
         self._round += 1
@@ -62,10 +70,9 @@ class Membership:
 @kernel
 def _merge_lists(last_sent: Ints, sender: Ints, receiver: Ints, delivered: Bools, now: int) -> None:
     for node in range(len(last_sent)):
-        last_sent[node, node] = now
+        last_sent[node, node % last_sent.shape[1]] = now
     said = last_sent.copy()
     for link in range(len(sender)):
-        if delivered[link]:
-            mine, told = last_sent[receiver[link]], said[sender[link]]
-            for name in range(len(mine)):
-                mine[name] = max(mine[name], told[name])
+        reader, teller = receiver[link], sender[link]
+        for name in range(said.shape[1] if delivered[link] else 0):
+            last_sent[reader, name] = max(last_sent[reader, name], said[teller, name])

@@ -64,11 +64,11 @@ class RadioChannel(StatisticalChannel):
         return float(max(super().room(time_left) / self._sharing - lost, 0))
 
     def _wait_for_the_air(self, sizes: Ints, ends: Floats, listening: Bools) -> None:
-        speakers = self._random.permutation(np.flatnonzero(sizes != SILENT))
+        speakers = self._randoms[0].permutation(np.flatnonzero(sizes != SILENT))
         ends += _take_turns(speakers, ends, self._links.sender, self._firsts, listening)
 
     def _losses(self, now: float) -> Bools:
-        return super()._losses(now) | (self._random.random(len(self._faded)) < self._faded)
+        return super()._losses(now) | (self._draws("random") < self._faded)
 
 
 @kernel

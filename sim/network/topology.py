@@ -1,5 +1,6 @@
 """The camera network as designed: which links exist, and how well they carry messages."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -12,7 +13,7 @@ import shapely
 from camnet.sim.arrays import Floats, Ints
 from camnet.sim.errors import InputError
 from camnet.sim.jit import kernel
-from camnet.sim.network.outages import Outages
+from camnet.sim.network.outages import Outage, Outages
 
 Topology = Literal["full", "range", "ring", "line", "overlap"]
 MAX_LINKS = 2_000_000
@@ -148,3 +149,18 @@ class Network:
         """Whether every link is sure to carry at least one message a step."""
         self.is_perfect = self.is_reliable and not (quality.latency or quality.deadline)
         """Whether every message arrives at once."""
+
+    def copies(self, count: int) -> "Network":
+        """So many copies of this network, with no links between them."""
+        twin, shifts = copy.copy(self), len(self.group_sizes) * np.arange(count)[:, None]
+
+        def tiled(cameras: Any) -> Any:
+            return None if cameras is None else (shifts + np.array(cameras, np.int64)).ravel()
+
+        listed = [Outage(*each[:2], *map(tiled, each[2:])) for each in self.outages.listed]
+        twin.links, twin.group_sizes = (
+            Links(*map(tiled, self.links)),
+            np.tile(self.group_sizes, count),
+        )
+        twin.outages = Outages(listed, len(twin.group_sizes))
+        return twin

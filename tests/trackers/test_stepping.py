@@ -34,13 +34,13 @@ def tracks_of(scenario, progress=None):
 
 
 @pytest.mark.parametrize("world", WORLDS)
-@pytest.mark.parametrize("kind, births", [("mtic", False), ("mixture", False), ("mixture", True)])
-def test_steps_taken_together_equal_single_steps(kind, births, world, monkeypatch):
+@pytest.mark.parametrize("births", [False, True])
+def test_steps_taken_together_equal_single_steps(births, world, monkeypatch):
     monkeypatch.setattr(agenda, "STRETCH_ROWS", 5000)  # so that a run has several stretches
-    scenario = ring8(tracker__kind=kind, tracker__births=births, **WORLDS[world])
+    scenario = ring8(tracker__kind="mixture", tracker__births=births, **WORLDS[world])
     tracks, together = tracks_of(scenario)
     singly, none = tracks_of(scenario, progress=lambda done, total: None)
-    assert none == 0 and (together > 10 or (kind, world) == ("mixture", "a slow camera"))
+    assert none == 0 and (together > 10 or world == "a slow camera")
     for actual, expected in zip(tracks, singly, strict=True):
         np.testing.assert_array_equal(actual, expected)
 
@@ -55,10 +55,3 @@ def test_regionals_nodes_get_the_same_from_the_compiled_step(births, monkeypatch
         monkeypatch.delattr(Filter, "after")
     for actual, expected in zip(tracks_of(scenario)[0], without, strict=True):
         np.testing.assert_array_equal(actual, expected)
-
-
-def test_they_do_with_negative_information_too():
-    scenario = ring8(tracker__negative_information=True)
-    (tracks, together), (singly, _) = tracks_of(scenario), tracks_of(scenario, lambda *_: None)
-    assert together > 10
-    np.testing.assert_array_equal(tracks.values, singly.values)

@@ -12,7 +12,7 @@ from camnet.sim.types import Scans, TrackTable
 from camnet.trackers.core.consensus import Consensus
 from camnet.trackers.core.gaussians import GAUSSIAN, Transitions, new_rows, predict_all
 from camnet.trackers.core.pda import Pda
-from camnet.trackers.core.stepping import at_every_node
+from camnet.trackers.core.reporting import at_every_node
 from camnet.trackers.pd.factors import people_of
 
 
@@ -28,8 +28,9 @@ class GaussianTracks(Tracker):
         self._set(np.empty(0, np.int64), np.empty((len(self.nodes), 0, GAUSSIAN)))
 
     def start(self, ids: Ints, means: Floats) -> None:
-        new = new_rows(means, self.context.initial_covariance)
-        gaussians = new[None].repeat(len(self.nodes), 0)
+        new = new_rows(means.reshape(-1, 4), self.context.initial_covariance)
+        new = new.reshape(len(ids), copies := self.context.copies, GAUSSIAN).swapaxes(0, 1)
+        gaussians = new.repeat(len(self.nodes) // copies, 0)
         if len(self.ids):
             ids, gaussians = np.append(self.ids, ids), np.hstack([self.gaussians, gaussians])
         order = ids.argsort()
@@ -84,6 +85,7 @@ class PdaTracker(GaussianTracks):
 class ConsensusFilter(GaussianTracks, DistributedTracker):
     """A tracker whose `update` proposes `_messages`, which nodes then average in each round."""
 
+    takes_copies = True
     message_size: ClassVar[int]
     """The numbers that a node sends about each track, in each round."""
 
@@ -92,7 +94,9 @@ class ConsensusFilter(GaussianTracks, DistributedTracker):
 
     def __init__(self, context: TrackerContext, params: Any) -> None:
         super().__init__(context, params)
-        self._consensus = Consensus(context.links, len(self.nodes), self.rounds, params)
+        self._consensus = Consensus(
+            context.links, len(self.nodes), self.rounds, params, context.copies
+        )
         self._rounds_sent = no_traffic(len(self.nodes))
         self._rounds_sent[np.unique(context.links.sender), MESSAGES] = self.rounds
         corners = np.vstack([context.sensor.views.edges, context.area.edges])

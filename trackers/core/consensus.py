@@ -6,7 +6,7 @@ import numpy as np
 
 from camnet.sim.arrays import Bools, Floats, Ints
 from camnet.sim.errors import InputError
-from camnet.sim.jit import kernel
+from camnet.sim.jit import borrowed, inline, kernel
 from camnet.sim.network.topology import Links
 from camnet.trackers.core.params import ConsensusParams
 
@@ -35,28 +35,32 @@ def link_weights(links: Links, params: ConsensusParams) -> Floats:
 
 
 class Consensus:
-    """Consensus rounds on one graph. Methods change their values (nodes, ...) in place."""
+    """Consensus rounds on a graph, or on `copies` of one. They change (nodes, ...) in place."""
 
-    def __init__(self, links: Links, nodes: int, rounds: int, params: ConsensusParams) -> None:
+    def __init__(
+        self, links: Links, nodes: int, rounds: int, params: ConsensusParams, copies: int = 1
+    ) -> None:
         self._links, self._rounds, self.weights = links, rounds, link_weights(links, params)
-        self.everyone = np.ones(len(links.sender), bool)
-        self._nodes = nodes
+        self.everyone, self._copies = np.ones(len(links.sender), bool), copies
+        self._size = nodes // copies, len(links.sender) // copies
+        """The nodes and the links of one copy."""
 
     @cached_property
     def folds(self) -> bool:
         """Whether the matrix of all the rounds has fewer entries than they have messages."""
-        return self._nodes**2 <= self._rounds * (len(self.everyone) + self._nodes)
+        return self._size[0] ** 2 <= self._rounds * sum(self._size)
 
     @cached_property
     def folded(self) -> Floats:
         """The matrix of all the perfect rounds. They are linear, so it is their result on I."""
-        identity, nodes, links = np.eye(self._nodes), self._nodes, len(self.everyone)
+        nodes, links = self._size
         if links == nodes * (nodes - 1) and self._rounds * (links + nodes) * nodes > SLOW_TO_FOLD:
             # On a complete graph, each round scales every distance from the mean by 1 − ε N.
             left = (1 - self.weights[0] * nodes) ** self._rounds
-            return left * identity + (1 - left) / nodes
-        self._average(identity.reshape(nodes, -1, 1), self.everyone, self._rounds)
-        return identity
+            return left * np.eye(nodes) + (1 - left) / nodes
+        identities = np.tile(np.eye(nodes), (self._copies, 1))
+        self._average(identities.reshape(-1, nodes, 1), self.everyone, self._rounds)
+        return identities[:nodes]
 
     def one_round(self, values: Floats, delivered: Bools) -> None:
         self._average(values, delivered, 1)
@@ -78,24 +82,33 @@ def average(
     """Rounds in which all nodes send at once, and the links in `delivered` deliver."""
     held = values.reshape(len(values), values.size // len(values))
     for _ in range(rounds):
-        sent = held.copy()
-        for link in range(len(sender)):
-            if delivered[link]:
-                mine, said, told = held[receiver[link]], sent[receiver[link]], sent[sender[link]]
-                weight = weights[link]
-                for number in range(len(mine)):
-                    mine[number] += weight * (told[number] - said[number])
+        _round(held, held.copy(), sender, receiver, delivered, weights)
+
+
+@inline
+def _round(
+    held: Floats, sent: Floats, sender: Ints, receiver: Ints, delivered: Bools, weights: Floats
+) -> None:
+    held, sent = borrowed(held), borrowed(sent)
+    for link in range(len(sender)):
+        if delivered[link]:
+            mine, said, told = held[receiver[link]], sent[receiver[link]], sent[sender[link]]
+            weight = weights[link]
+            for number in range(len(mine)):
+                mine[number] += weight * (told[number] - said[number])
 
 
 @kernel
 def mix(values: Floats, matrix: Floats) -> None:
-    """values ← matrix × values. Not through BLAS, whose rounding can vary with its threads."""
+    """values ← matrix × values, for each copy. BLAS's rounding could vary with its threads."""
     held = values.reshape(len(values), values.size // len(values))
-    sent = held.copy()
-    for node in range(len(held)):
-        for number in range(held.shape[1]):
-            held[node, number] = 0.0
-        for other in range(len(held)):
-            weight = matrix[node, other]
+    sent, nodes = np.empty((len(matrix), held.shape[1])), len(matrix)
+    for first in range(0, len(held), nodes):
+        for node in range(nodes):
             for number in range(held.shape[1]):
-                held[node, number] += weight * sent[other, number]
+                sent[node, number], held[first + node, number] = held[first + node, number], 0.0
+        for node in range(nodes):
+            for other in range(nodes):
+                weight = matrix[node, other]
+                for number in range(held.shape[1]):
+                    held[first + node, number] += weight * sent[other, number]

@@ -26,12 +26,11 @@ from camnet.trackers.core.params import (
     PdParams,
     RoundsParams,
 )
-from camnet.trackers.core.stepping import Tables
 from camnet.trackers.mixture.appearance import Gallery
 from camnet.trackers.mixture.calibration import pd_scale
 from camnet.trackers.mixture.hypotheses import ID, as_people
 from camnet.trackers.mixture.model import MixtureModel, Sensors
-from camnet.trackers.mixture.plain import PlainModel, plain_steps
+from camnet.trackers.mixture.plain import PlainModel, Tables, plain_steps
 from camnet.trackers.mixture.points import point_scans
 from camnet.trackers.mixture.register import (
     EMPTY,
@@ -202,8 +201,8 @@ class Filter(Immutable):
         calibration, step = state.calibration.copy(), self._model.step
         moving, views = (self._transitions.over(step), step / self._frame), self._sensor.views
         model = PlainModel(self._model, self._sensors, views, *moving, calibration)
-        predict(hypotheses := state.hypotheses.copy(), *moving, self._model)
-        hypotheses, tables = plain_steps(hypotheses, model, point_scans(scans, ids), stops, nodes)
+        points = point_scans(scans, ids)
+        hypotheses, tables = plain_steps(state.hypotheses.copy(), model, points, stops, nodes)
         keys, values, offsets = tables
         register = state.register and registered_in_turn(state.register, self._site, times, *tables)
         first = offsets.item(-2)

@@ -10,7 +10,7 @@ from camnet.sim.network.channel import SILENT
 from camnet.sim.protocols import DistributedTracker, TrackerContext
 from camnet.sim.types import Scans, Stretch, TrackTable
 from camnet.trackers.core.flooding import WINDOW, Flooding, scan_sizes
-from camnet.trackers.core.stepping import at_every_node
+from camnet.trackers.core.reporting import at_every_node
 from camnet.trackers.mixture.calibration import changed_sensors
 from camnet.trackers.mixture.filter import Filter, MixtureParams
 from camnet.trackers.mixture.state import MixtureState, StepInput

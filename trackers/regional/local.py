@@ -36,17 +36,11 @@ class LocalFilters:
     def of(self, region: int) -> Filter:
         """The filter for a row of `Cells.regions`."""
         if region not in self._filters:
-            context, cameras = self._context, self.cameras[region % len(self.cameras)]
-            box = self._cells.regions[region]
+            cameras, box = self.cameras[region % len(self.cameras)], self._cells.regions[region]
             views, *pd_views = (_cut(shapes[cameras], box) for shapes in self._shapes)
-            own = replace(
-                context,
-                cameras=tuple(context.cameras[camera] for camera in cameras.tolist()),
-                sensor=context.sensor.only(cameras)._replace(views=views),
-                detection_kind=context.detection_kind.only(cameras),
-                detectors=context.detectors._replace(cameras=context.detectors.cameras[cameras]),
-                pd_views=pd_views[0] if pd_views else None,
-            )
+            own = self._context.only(cameras)
+            sensor = own.sensor._replace(views=views)
+            own = replace(own, sensor=sensor, pd_views=pd_views[0] if pd_views else None)
             self._filters[region] = Filter(own, self._params, self._areas[cameras])
         return self._filters[region]
 
