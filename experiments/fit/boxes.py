@@ -104,7 +104,9 @@ class BoxEvidence(Evidence):
         """
         pairs, (width, height) = self._pairs, self._lens.size
         of_height = self._by_height * taller[self.recorded.targets, None]
-        expected = self._edges + self._size[:, None] * (self._design @ self._shift + of_height)
+        expected = self._edges + self._size[:, None] * (
+            np.einsum("...i,i", self._design, self._shift) + of_height
+        )
         sides = (expected[:, :1] + self._exact[:, 2:3] * [-0.5, 0.5]).clip(0, width)
         expected = np.column_stack([sides.mean(axis=1), expected[:, 1:].clip(0, height)])
         gaps = self._detected[pairs.estimates] - expected[pairs.truths]
@@ -124,9 +126,11 @@ class BoxEvidence(Evidence):
         self._gaps = (self._detected[found] - self._edges[hits]) / size - of_height[hits]
         is_plain = self._is_free.copy()
         is_plain[:, 2] &= self.recorded.seen[hits, LEGS] < 0.5
+        self._own_design, self._own_growth = self._design[hits], self._growth[hits]
+        """Those of the hits."""
         for _ in range(3):
-            self._residuals = self._gaps - self._design[hits] @ self._shift
-            errors = self._residuals / self._growth[hits]
+            self._residuals = self._gaps - np.einsum("...i,i", self._own_design, self._shift)
+            errors = self._residuals / self._own_growth
             for edge in np.flatnonzero(is_plain.sum(axis=0) >= FEWEST):
                 typical = np.median(abs(errors[is_plain[:, edge], edge]))
                 self._deviation[edge] = max(1.483 * typical, 0.003)
@@ -140,9 +144,9 @@ class BoxEvidence(Evidence):
 
     def _regression(self, of_hits: Floats, resample: Resample) -> Floats:
         """Return BIAS. Errors are correlated, so each counts for a quarter."""
-        precisions = self._is_inlier / (self._deviation * self._growth[self.hits]) ** 2 / 4
+        precisions = self._is_inlier / (self._deviation * self._own_growth) ** 2 / 4
         weights = precisions * of_hits[:, None]
-        return resample.regression(self._design[self.hits], self._gaps, weights, PRIOR)
+        return resample.regression(self._own_design, self._gaps, weights, PRIOR)
 
     def fixed_keys(self) -> dict[str, Any]:
         """Find the `spots`: where people in plain view are missed, as behind a tree."""
@@ -228,7 +232,7 @@ class BoxEvidence(Evidence):
     def _noise(self, of_hits: Floats) -> Values:
         """The deviations of the three edges, and how long their errors last."""
         recorded, hits, weights = self.recorded, self.hits, self._is_inlier * of_hits[:, None]
-        errors = self._residuals / self._growth[hits]
+        errors = self._residuals / self._own_growth
         squares = errors**2 - (self._detector["pixel_noise"] / self._size[hits, None]) ** 2
         variances = ((weights * squares).sum(axis=0) / weights.sum(axis=0)).clip(1e-6)
         values = dict(zip(BOX_NOISE, np.sqrt(variances), strict=True))
@@ -243,10 +247,15 @@ class BoxEvidence(Evidence):
             values["noise_memory"] = -lag * self._interval / math.log(min(max(kept, 1e-9), 0.98))
         return values
 
+    @cached_property
+    def _to_ground(self) -> Floats:
+        """For each hit, the move on the ground that errors of its centre and bottom amount to."""
+        return np.asarray(np.linalg.pinv(self._by_place[self.hits][:, [0, 2]]), float)
+
     def calibration(self, values: Values) -> Values:
-        errors = self._design[self.hits] @ [values[name] for name in BIAS]
+        errors = np.einsum("...i,i", self._own_design, [values[name] for name in BIAS])
         slopes = self._by_place[self.hits]
-        moves = np.linalg.pinv(slopes[:, [0, 2]]) @ errors[:, [0, 2], None]
+        moves = self._to_ground @ errors[:, [0, 2], None]
         unexplained = errors[:, 1] - (slopes[:, 1] * moves[..., 0]).sum(axis=1)
         return {
             "calibration_error": float(np.median(np.hypot(*moves[..., 0].T))),

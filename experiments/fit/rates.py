@@ -11,9 +11,15 @@ from camnet.sim.cameras.visibility import share_factor, size_factor
 
 RATES = 1 / (1 + np.exp(-np.linspace(-4.5, 7.5, 61)))
 HALF_SIZES, HALF_SHARES = np.geomspace(4, 400, 21), np.geomspace(0.02, 3, 21)
-"""The grid on which the posterior is found."""
+GRID = np.reshape(np.meshgrid(RATES, *np.log([HALF_SIZES, HALF_SHARES]), indexing="ij"), (3, -1))
+"""The points at which the posterior is found: a rate, and the logarithms of both half rates."""
 USUAL_SIZE, USUAL_SHARE = 20.0, 0.12
 """The medians of log-normal priors, whose logarithms have a deviation of 1."""
+PRIOR = (
+    np.log(RATES * (1 - RATES))[:, None, None] / 2
+    - np.log(HALF_SIZES / USUAL_SIZE)[:, None] ** 2 / 2
+    - np.log(HALF_SHARES / USUAL_SHARE) ** 2 / 2
+)
 SIZE_QUANTILES, SHARE_EDGES = (0.04, 0.16, 0.36, 0.64), (0.05, 0.15, 0.3, 0.5, 0.75, 0.95)
 TEMPER = 0.5
 """A sighting counts for this much, since misses come in runs."""
@@ -32,33 +38,35 @@ class RateCurve:
         bins = by_size * (len(SHARE_EDGES) + 1) + np.digitize(shares, SHARE_EDGES)
         bins = np.unique(bins, return_inverse=True)[1]
         size, share = (np.bincount(bins, each) / np.bincount(bins) for each in (sizes, shares))
-        self._counts = np.zeros((MOST_BLOCKS, 2 * len(size)))
-        np.add.at(self._counts, (blocks, bins + len(size) * ~hits), TEMPER)
+        counts = np.zeros((2, MOST_BLOCKS, len(size)))
+        np.add.at(counts, (hits.astype(np.int64), blocks, bins), TEMPER)
+        has_misses = counts[0].any(axis=0)
+        self._misses, self._hits = counts[0][:, has_misses], counts[1]
 
         of_size = size_factor(size, HALF_SIZES[:, None])
         of_share = share_factor(share.clip(1e-3), HALF_SHARES[:, None])
-        chance = RATES[:, None, None, None] * of_size[:, None] * of_share
-        self._logs = np.log(np.concatenate([chance, 1 - chance], axis=3), dtype=np.float32)
-        self._prior = (
-            np.log(RATES * (1 - RATES))[:, None, None] / 2
-            - np.log(HALF_SIZES / USUAL_SIZE)[:, None] ** 2 / 2
-            - np.log(HALF_SHARES / USUAL_SHARE) ** 2 / 2
-        )
+        self._of_hit = np.log(RATES), np.log(of_size), np.log(of_share)
+        """The terms of a hit's log likelihood, along each axis of the grid."""
+        factors = (of_size[:, None] * of_share)[..., has_misses]
+        self._of_miss = np.log(1 - RATES[:, None, None, None] * factors, dtype=np.float32)
 
     def estimate(self, resample: Resample) -> Values:
         """Return the posterior's mean; or for a random resample, a draw from it."""
-        counts = (resample.weights @ self._counts).astype(np.float32)
-        logs = (self._logs.reshape(-1, len(counts)) @ counts).reshape(self._prior.shape)
-        logs = logs + self._prior
+        hits, (rate, size, share) = resample.weights @ self._hits, self._of_hit
+        logs = PRIOR + (hits.sum() * rate)[:, None, None] + ((size @ hits)[:, None] + share @ hits)
+        misses = (resample.weights @ self._misses).astype(np.float32)
+        logs += np.einsum("...i,i", self._of_miss, misses)
         chances = np.exp((logs - logs.max()).clip(-40))
-        chances /= chances.sum()
         if resample.random:
-            drawn = chances.cumsum().searchsorted(resample.random.random() * (1 - 1e-9))
-            chances = (np.arange(chances.size) == drawn).reshape(chances.shape).astype(float)
+            totals = chances.cumsum()
+            drawn = totals.searchsorted(resample.random.random() * (1 - 1e-9) * totals[-1])
+            rate, size, share = GRID[:, drawn]
+        else:
+            rate, size, share = GRID @ chances.ravel() / chances.sum()
         return {
-            "detection_rate": chances.sum(axis=(1, 2)) @ RATES,
-            "half_rate_size": np.exp(chances.sum(axis=(0, 2)) @ np.log(HALF_SIZES)),
-            "half_rate_visibility": np.exp(chances.sum(axis=(0, 1)) @ np.log(HALF_SHARES)),
+            "detection_rate": rate,
+            "half_rate_size": np.exp(size),
+            "half_rate_visibility": np.exp(share),
         }
 
 
