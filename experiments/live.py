@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from camnet.experiments.arrivals import JUMP, Arrivals
-from camnet.experiments.live_run import NOBODY, FinalStep, Frame, LiveRun, Sender
+from camnet.experiments.live_run import FinalStep, Frame, LiveRun, Sender, rehearse
 from camnet.experiments.results.health import health_table
 from camnet.experiments.results.run import TABLES
 from camnet.experiments.runner import TrackNumbers
@@ -25,7 +25,6 @@ from camnet.scenarios.tracking import tracking_config
 from camnet.sim.cameras.timing import IN_STEP_TIMING
 from camnet.sim.errors import InputError, suggest
 from camnet.sim.types import Clock, Detections
-from camnet.trackers import registry
 from camnet.trackers.health.faults import Fault
 
 COLUMNS = [name for name in TABLES["tracks"] if name != "node"]
@@ -190,15 +189,8 @@ class LiveTracker:
             raise InputError(f"camera {name!r}: gave points, but the feed so far is of boxes")
 
     def _rehearse(self, detections: Detections, camera: int) -> None:
-        """Feed a copy of a built-in tracker, so that its kernels do not compile in mid-feed."""
-        if not registry.is_built_in(self._config.tracker_class) or self._config.context.own_pd:
-            return
-        senders = [Sender(each.timing, may_skip=False) for each in self._senders]
-        run = LiveRun(self._config, 0.0, senders, self._reader.has_scores)
-        for steps in (0, 1, 2, 3, 3.5, 5):  # in step, between steps, and after a step with no frame
-            time = steps * self.scenario.time.step
-            run.file(Frame(time, camera, detections if steps < 5 else NOBODY))
-            run.answer(-math.inf, time)
+        if not self._config.context.own_pd:  # a user's model is never given made-up frames
+            rehearse(self._config, camera, detections, self._reader.has_scores)
 
     def _is_jump(self, time: float, camera: int) -> bool:
         """Whether a frame is far ahead, and could make another camera's frames late."""

@@ -16,7 +16,9 @@ from camnet.scenarios.motors import Paths
 from camnet.scenarios.tracking import TrackingConfig
 from camnet.sim.arrays import Floats, Ints
 from camnet.sim.cameras.timing import Timing
+from camnet.sim.protocols import Tracker
 from camnet.sim.types import Clock, Detections, TimedFrame, Tracks
+from camnet.trackers import registry
 from camnet.trackers.health.faults import Fault
 
 NOBODY = Detections(np.empty((0, 2)))
@@ -68,28 +70,61 @@ class Sender:
         return self.verdicts[clock]
 
 
-class LiveRun:
+class Backlog:
+    """Frames that wait for their steps, which are counted from the time `start`."""
+
+    def __init__(self, config: TrackingConfig, start: float) -> None:
+        self.clock, self._paths = Clock(start, config.context.step, 1), Paths(config.scenario)
+        self._timings = [camera.timing for camera in config.scenario.cameras]
+        self.waiting: dict[int, list[Frame]] = defaultdict(list)
+
+    def place_of(self, frame: Frame) -> tuple[int, float]:
+        """The first step at or after a frame, and the seconds by which the frame is before it."""
+        clock, timing = self.clock, self._timings[frame.camera]
+        elapsed = on_steps(np.array([frame.time - clock.start]), timing, clock).item()
+        step = round(elapsed / clock.step)
+        step += step * clock.step < elapsed
+        return step, step * clock.step - elapsed
+
+    def play(self, loop: Loop, frames: list[Frame], has_scores: bool) -> Tracks:
+        """Take a loop's next step with its frames, and return the tracks that it then reports."""
+        assert isinstance(loop.source, Feed)
+        for frame in frames:
+            seen = frame.detections if has_scores else frame.detections._replace(score=None)
+            time = loop.steps_done * self.clock.step - self.place_of(frame)[1]
+            loop.source.frames.append(TimedFrame(time, frame.camera, seen))
+        posed = [(frame.camera, frame.pose) for frame in frames if frame.pose is not None]
+        poses = None
+        if posed or self._paths:
+            poses = self._paths.as_logged(loop.config.poses, loop.next_time, posed)
+        return loop.config.reported(loop.advance(poses)[1])
+
+
+class LiveRun(Backlog):
     """A loop whose latest steps are provisional, and are played again if a late frame comes.
 
     A `horizon` is the time before which no more frames are accepted.
     """
 
     def __init__(
-        self, config: TrackingConfig, start: float, senders: list[Sender], has_scores: bool
+        self,
+        config: TrackingConfig,
+        start: float,
+        senders: list[Sender],
+        has_scores: bool,
+        tracker: Tracker | None = None,
     ) -> None:
-        self.clock = Clock(start, config.context.step, 1)
-        self._senders, self._has_scores = senders, has_scores
-        self._final = Loop(config, Feed(start, self.clock.step, len(senders)), config.scenario.seed)
+        super().__init__(config, start)
+        self._senders, self._has_scores, self._last_heard = senders, has_scores, 0
+        feed = Feed(start, self.clock.step, len(senders))
+        self._final = Loop(config, feed, config.scenario.seed, tracker)
         self._ahead: list[tuple[Loop, Tracks]] = []
         """A fork of the loop after each of the provisional steps, with that step's tracks."""
-        self._waiting: dict[int, list[Frame]] = defaultdict(list)
-        """The frames of the steps that are not final."""
-        self._last_heard, self._paths = 0, Paths(config.scenario)
 
     @property
     def frames(self) -> list[Frame]:
         """The frames that have not been used for good."""
-        return [frame for frames in self._waiting.values() for frame in frames]
+        return [frame for frames in self.waiting.values() for frame in frames]
 
     @property
     def final_time(self) -> float:
@@ -103,10 +138,8 @@ class LiveRun:
 
     def file(self, frame: Frame) -> None:
         """Put a frame with the first step at or after it, and forget what was tried from there."""
-        clock, sender, elapsed = self.clock, self._senders[frame.camera], self._elapsed(frame)
-        step = math.ceil(elapsed / clock.step - 1e-9)
-        step += step * clock.step < elapsed
-        self._waiting[step].append(frame)
+        clock, sender, (step, _) = self.clock, self._senders[frame.camera], self.place_of(frame)
+        self.waiting[step].append(frame)
         if sender.may_skip and len(sender.recent) > 1:  # the steps that it passed over, too
             step = min(step, round((sender.recent[-2] - clock.start) / clock.step) + 1)
         del self._ahead[max(step - self._final.steps_done, 0) :]
@@ -114,7 +147,7 @@ class LiveRun:
     @property
     def end(self) -> float:
         """The `horizon` at which every step that has a frame is final."""
-        steps = max(self._final.steps_done, *(step + 1 for step in self._waiting), 0)
+        steps = max(self._final.steps_done, *(step + 1 for step in self.waiting), 0)
         return self.clock.start + (steps - 0.25) * self.clock.step
 
     @property
@@ -126,29 +159,29 @@ class LiveRun:
         """Play the steps that no frame can still arrive for, and `tell` of each but a silence's."""
         stop = (horizon - self.clock.start) / self.clock.step - 0.5
         while (step := self._final.steps_done) < stop:
-            if self._waiting.get(step):
+            if self.waiting.get(step):
                 self._last_heard = step
             elif step > self._last_heard + self._final.quiet_steps:
-                count = min(math.ceil(stop), *self._waiting, step + AT_ONCE) - step
+                count = min(math.ceil(stop), *self.waiting, step + AT_ONCE) - step
                 self._final.advance(None, count)
                 self._ahead = []
                 continue
-            frames = self._waiting.pop(step, [])
+            frames = self.waiting.pop(step, [])
             if skipped := self._skipped(step, frames, math.inf):
                 frames, self._ahead = frames + skipped, []
             if self._ahead:
                 self._final, tracks = self._ahead.pop(0)
             else:
-                tracks = self._play(self._final, frames)
+                tracks = self.play(self._final, frames, self._has_scores)
             if tell:
                 time = self.clock.times(np.array([step])).item()
                 tell(FinalStep(time, frames, *_one_answer(self._final, tracks)))
 
     def answer(self, horizon: float, latest: float) -> tuple[Ints, Floats]:
         """The ids and values of the network's one answer, at the time of the `latest` frame."""
-        last, elapsed, (loop, tracks) = self._tried_until(horizon, latest)
+        _, lag, (loop, tracks) = self._tried_until(horizon, latest)
         ids, values = _one_answer(loop, tracks)
-        values[:, :2] -= (last * self.clock.step - elapsed) * values[:, 2:4]
+        values[:, :2] -= lag * values[:, 2:4]
         return ids, values
 
     def faults(self, horizon: float, latest: float) -> list[Fault]:
@@ -161,20 +194,19 @@ class LiveRun:
         return [fault.later_by(self.clock.start) for fault in loop.faults]
 
     def _tried_until(self, horizon: float, latest: float) -> tuple[int, float, tuple[Loop, Tracks]]:
-        """The step of the `latest` frame, its time in the run, and the fork that has taken it."""
+        """The step of the `latest` frame, how long after it that is, and the step's fork."""
         done = last = self._final.steps_done
-        elapsed = latest - self.clock.start
-        for step in sorted(self._waiting, reverse=True):
-            if frames := [each for each in self._waiting[step] if each.time <= latest]:
-                last, elapsed = step, max(map(self._elapsed, frames))
+        lag = done * self.clock.step - (latest - self.clock.start)
+        for step in sorted(self.waiting, reverse=True):
+            if frames := [each for each in self.waiting[step] if each.time <= latest]:
+                last, lag = min(map(self.place_of, frames))
                 break
         for step in range(done + len(self._ahead), last + 1):
             loop = (self._ahead[-1][0] if self._ahead else self._final).fork()
-            frames = self._waiting.get(step, [])
-            self._ahead.append(
-                (loop, self._play(loop, frames + self._skipped(step, frames, horizon)))
-            )
-        return last, elapsed, self._ahead[last - done]
+            frames = self.waiting.get(step, [])
+            frames = frames + self._skipped(step, frames, horizon)
+            self._ahead.append((loop, self.play(loop, frames, self._has_scores)))
+        return last, lag, self._ahead[last - done]
 
     def _skipped(self, step: int, frames: list[Frame], horizon: float) -> list[Frame]:
         """An empty frame for each silent camera that is in step, as `track` would fill in.
@@ -191,21 +223,22 @@ class LiveRun:
             and sender.is_in_step(self.clock)
         ]
 
-    def _elapsed(self, frame: Frame) -> float:
-        timing = self._senders[frame.camera].timing
-        return on_steps(np.array([frame.time - self.clock.start]), timing, self.clock).item()
 
-    def _play(self, loop: Loop, frames: list[Frame]) -> Tracks:
-        """Take one step, with these frames."""
-        assert isinstance(loop.source, Feed)
-        for frame in frames:
-            seen = frame.detections if self._has_scores else frame.detections._replace(score=None)
-            loop.source.frames.append(TimedFrame(self._elapsed(frame), frame.camera, seen))
-        posed = [(frame.camera, frame.pose) for frame in frames if frame.pose is not None]
-        poses = None
-        if posed or self._paths:
-            poses = self._paths.as_logged(loop.config.poses, loop.next_time, posed)
-        return loop.config.reported(loop.advance(poses)[1])
+def rehearse(
+    config: TrackingConfig,
+    camera: int,
+    seen: Detections,
+    has_scores: bool,
+    tracker: Tracker | None = None,
+) -> None:
+    """Feed a spare built-in tracker, so that its kernels do not compile in mid-feed."""
+    if registry.is_built_in(config.tracker_class):
+        senders = [Sender(each.timing, may_skip=False) for each in config.scenario.cameras]
+        run = LiveRun(config, 0.0, senders, has_scores, tracker)
+        for steps in (0, 1, 2, 3, 3.5, 5):  # in step, between steps, and after a step with no frame
+            time = steps * run.clock.step
+            run.file(Frame(time, camera, seen if steps < 5 else NOBODY))
+            run.answer(-math.inf, time)
 
 
 def _one_answer(loop: Loop, tracks: Tracks) -> tuple[Ints, Floats]:

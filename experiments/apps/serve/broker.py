@@ -39,8 +39,8 @@ class Broker:
             ) from None
         scheme, self._host, self._port = _address(url)
         self._complain, self.topics = complain, list(topics)
-        self.admit: Callable[[str, bytes], bool] = lambda *_: True
-        """Sees each message as it comes, in another thread, and says whether it is to be queued."""
+        self.admit: Callable[[str, bytes], object] = lambda _, message: message
+        """Sees each message at once, in another thread. Any bytes that it returns are queued."""
         self._waiting, self._bytes = deque[tuple[str, bytes]](), 0
         self._change = threading.Condition()
         self.is_connected, self._unsent = False, 0
@@ -123,11 +123,12 @@ class Broker:
         if message.retain:
             self._complain("late messages", "the broker retained it from before this connection")
             return
-        if not self.admit(name := unquote(message.topic.rpartition("/")[2]), message.payload):
+        name = unquote(message.topic.rpartition("/")[2])
+        if not isinstance(admitted := self.admit(name, message.payload), bytes):
             return
         with self._change:
-            self._waiting.append((name, message.payload))
-            self._bytes += len(message.payload)
+            self._waiting.append((name, admitted))
+            self._bytes += len(admitted)
             while len(self._waiting) > MAX_WAITING or self._bytes > MAX_WAITING_BYTES:
                 self._oldest()
                 self._complain("dropped messages", "they come faster than they can be tracked")

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from camnet.experiments.live import LiveTracker
+from camnet.experiments.live import COLUMNS, LiveTracker
 from camnet.experiments.live_run import FinalStep
 from camnet.experiments.metrics.counting import Tally
 from camnet.experiments.results.counts import count_tables
@@ -24,7 +24,7 @@ from camnet.sim.protocols import CENTRE
 
 GROWING = {
     "tracks.csv": list(TABLES["tracks"]),
-    "trajectories.csv": [name for name in TABLES["tracks"] if name != "node"],
+    "trajectories.csv": COLUMNS,
     "used-detections.csv": [*TABLES["detections"], *BOX, "score"],
 }
 WRITE_SECONDS, WRITE_STEPS, READ_ROWS = 1.0, 1000, 200_000

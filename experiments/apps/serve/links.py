@@ -28,14 +28,6 @@ MISSED = 2
 `regional` stands in for it."""
 
 
-def opened(packed: bytes) -> tuple[int, int, tuple[Any, ...], Any]:
-    """A message's four parts."""
-    match decode(packed) if len(packed) <= MAX_BYTES else None:
-        case (int(step), int(turn), tuple(missed), message) if abs(step) < 2**53:
-            return step, turn, missed, message
-    raise InputError(f"it is not a node's message of at most {MAX_BYTES:,} bytes")
-
-
 class BrokerChannel(Channel):
     """Rounds in step with the neighbours. `put` may be called from another thread."""
 
@@ -66,9 +58,13 @@ class BrokerChannel(Channel):
             self.unheard_until = -math.inf
         self._node, self._round = node, (node.first_step, -1)
 
-    def put(self, sender: int, packed: bytes) -> None:
-        """Keep a neighbour's message for its round."""
-        step, turn, missed, message = opened(packed)
+    def put(self, sender: int, packed: bytes) -> int:
+        """Keep a neighbour's message for its round, and return its step."""
+        match decode(packed) if len(packed) <= MAX_BYTES else None:
+            case (int(step), int(turn), tuple(missed), message) if abs(step) < 2**53:
+                pass
+            case _:
+                raise InputError(f"it is not a node's message of at most {MAX_BYTES:,} bytes")
         with self._change:
             box, self._latest[sender] = self._boxes[sender], step
             if step >= self._round[0] - 1:
@@ -77,11 +73,12 @@ class BrokerChannel(Channel):
                 self.unheard_until = step + 1
             if (step, turn) < self._round or (step, turn) in box:
                 self._complain("late messages", "a neighbour's was repeated, or missed its round")
-                return
+                return step
             box[step, turn] = message
             if len(box) > MOST_KEPT:
                 del box[next(iter(box))]
             self._change.notify()
+        return step
 
     def carry(
         self, sizes: Ints, up: Bools, cut: Ints, now: float, time_left: float

@@ -5,7 +5,6 @@ A node plays a step once its own camera is `window` seconds further, or a neighb
 
 import math
 import time as wall
-from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -14,20 +13,18 @@ import numpy as np
 from camnet.experiments.apps.serve.links import BrokerChannel
 from camnet.experiments.arrivals import JUMP
 from camnet.experiments.live import LONGEST_WINDOW, checked_window
-from camnet.experiments.live_run import NOBODY, FinalStep
+from camnet.experiments.live_run import NOBODY, Backlog, FinalStep, Frame, rehearse
 from camnet.experiments.loop import Loop
 from camnet.experiments.sources import Feed
 from camnet.scenarios.build import with_births, with_source_of
 from camnet.scenarios.deployment import Deployment
 from camnet.scenarios.io.live_input import LiveReader
-from camnet.scenarios.io.scans import on_steps
 from camnet.scenarios.load import load
-from camnet.scenarios.motors import Paths
 from camnet.scenarios.schema.scenario import Scenario
 from camnet.scenarios.tracking import tracking_config
 from camnet.sim.errors import InputError, blame, suggest
 from camnet.sim.protocols import LoneNode
-from camnet.sim.types import LONGEST_INTERVAL, NO_TRACKS, Clock, Detections, TimedFrame, Tracks
+from camnet.sim.types import LONGEST_INTERVAL, NO_TRACKS, Tracks
 from camnet.trackers import registry
 from camnet.trackers.health.faults import Fault
 from camnet.trackers.regional.lone import MOST_DETECTIONS
@@ -37,16 +34,22 @@ LARGEST_NUMBER = 2**53 - 111
 
 
 def for_nodes(scenario: Scenario) -> Scenario:
-    """The scenario on real links. Nodes must agree on boxes or points before any have come."""
+    """The scenario on real links. Its tracker is `regional` unless it names one."""
     keys: dict[str, Any] = {"health.watch": False, "network.outages": []}
+    if scenario.sensing.source == "silhouettes":
+        keys["sensing.source"] = "points"
     if "kind" not in scenario.tracker.model_fields_set:
         keys["tracker.kind"] = "regional"
-    site = Deployment(scenario := with_births(load(scenario, keys)))
-    is_open = "source" not in scenario.sensing.model_fields_set
-    if is_open and all(site.lens(camera) for camera in range(len(site.names))):
-        return load(scenario, {"sensing.source": "boxes"})
+    return with_births(load(scenario, keys))
+
+
+def _with_source(scenario: Scenario, site: Deployment, is_stated: bool) -> Scenario:
+    """Nodes must agree on boxes or points before any have come. Calibrated cameras send boxes."""
     if scenario.sensing.source == "boxes":
         return scenario
+    lenses = (each.is_calibrated and site.lens_of(each) for each in scenario.cameras)
+    if not is_stated and all(lens and lens.has_heights for lens in lenses):
+        return load(scenario, {"sensing.source": "boxes"})
     return with_source_of(scenario, site, NOBODY, np.empty(0, np.int64))
 
 
@@ -64,15 +67,15 @@ class LiveNode:
         send: Callable[[bytes], None],
         complain: Callable[[str, str], None],
     ) -> None:
-        self.scenario, self.name, self.late_scans = for_nodes(scenario), name, 0
-        site = Deployment(self.scenario)
+        is_stated = "source" in scenario.sensing.model_fields_set  # before loading states it
+        site = Deployment(scenario := for_nodes(scenario))
         if name not in site.names:
             raise InputError(f"`node`: there is no camera {name!r}; {suggest(name, site.names)}")
-        self._config, self._camera = tracking_config(self.scenario, site), site.names.index(name)
-        self._clock = Clock(0.0, self.scenario.time.step, 1)
-        self._window, self._reader = checked_window(window, self.scenario), LiveReader(site, None)
-        self._waiting: dict[int, dict[float, Detections]] = defaultdict(dict)
-        """For each step to come, its frames by how long before it they were taken."""
+        scenario = _with_source(scenario, site, is_stated)
+        self.scenario, self.name, self.late_scans = scenario, name, 0
+        self._config, self._camera = tracking_config(scenario, site), site.names.index(name)
+        self._window, self._reader = checked_window(window, scenario), LiveReader(site, None)
+        self._backlog, self._step = Backlog(self._config, 0.0), scenario.time.step
         self._stamp, self._filmed = math.nan, -math.inf
         """The time of its camera's last frame, on the site's clock and when it came."""
         self._loop: Loop | None = None
@@ -82,21 +85,13 @@ class LiveNode:
         """For the step that is being told: its own tracks, and whether it is sure of them."""
         self.channel = BrokerChannel(self._config.network, self._camera, send, complain)
         self.neighbours = {site.names[sender]: sender for sender in self.channel.links}
-        self._rehearse(site)
-
-    def _rehearse(self, site: Deployment) -> None:
-        """Track a made-up detection with no neighbours, so that kernels are ready in time."""
-        node, middle = self._new_node(), site.shapes[self._camera].representative_point()
-        if registry.is_built_in(self._config.tracker_class) and not middle.is_empty:
-            seen: Any = [[middle.x, middle.y]]
-            if self._config.lenses:
-                width, height = self._config.lenses[self._camera].size
-                seen = {"left": [width / 2], "top": [height / 2], "width": [30], "height": [90]}
-            reader, step = LiveReader(site, None), self._clock.step
-            loop = Loop(self._config, feed := Feed(0.0, step, len(site.names)), 0, node)
-            for time in np.arange(4) * step:
-                feed.frames = [TimedFrame(time, self._camera, reader.read(seen, self._camera)[0])]
-                loop.advance(None)
+        middle = site.shapes[self._camera].representative_point()
+        made_up: Any = [[middle.x, middle.y]]
+        if self._config.lenses:
+            width, height = self._config.lenses[self._camera].size
+            made_up = {"left": [width / 2], "top": [height / 2], "width": [30], "height": [90]}
+        seen, _ = LiveReader(site, None).read(made_up, self._camera)
+        rehearse(self._config, self._camera, seen, False, self._new_node())
 
     def _new_node(self) -> LoneNode:
         config = self._config
@@ -106,7 +101,7 @@ class LiveNode:
 
     def update(self, time: float, camera: str, points: Any, pose: Any = None) -> None:
         """Take a frame of its camera. One wrong timestamp does not move its clock."""
-        keys, clock = self.scenario.cameras[self._camera], self._clock
+        keys, waiting = self.scenario.cameras[self._camera], self._backlog.waiting
         if pose is not None:
             raise InputError("a node takes no pose, since its neighbours would not learn of it")
         if not abs(time := time - (keys.clock_offset or 0.0)) < 1e11:
@@ -114,14 +109,11 @@ class LiveNode:
         seen, _ = self._reader.read(points, self._camera, self.scenario.cameras_move)
         if self._config.lenses and seen.box is None and len(seen.position):
             raise InputError("the nodes track boxes; for points, set sensing.source = points")
-        taken = on_steps(np.array([time]), keys.timing, clock).item()
-        step = round(taken / clock.step)
-        step += step * clock.step < taken
-        lag, frames = step * clock.step - taken, self._waiting.get(step, {})
-        if lag in frames:
+        step, lag = self._backlog.place_of(frame := Frame(time, self._camera, seen))
+        if (step, lag) in map(self._backlog.place_of, others := waiting.get(step, [])):
             raise InputError(f"camera {camera!r}: its frame at {time} was given before")
-        count = sum(len(each.position) for each in (seen, *frames.values()))
-        if count > MOST_DETECTIONS or len(self._waiting) > LONGEST_WINDOW:
+        count = sum(len(each.detections.position) for each in (frame, *others))
+        if count > MOST_DETECTIONS or len(waiting) > LONGEST_WINDOW:
             raise InputError(f"a node takes at most {MOST_DETECTIONS:,} detections in a step")
         pair, self._stamp, self._filmed = np.array([self._stamp, time]), time, wall.monotonic()
         if self._loop and pair.max() < self._loop.next_time - JUMP:
@@ -129,20 +121,20 @@ class LiveNode:
         if self._loop and step < self._next:
             self.late_scans += 1
             return
-        self._waiting[step][lag] = seen if self._reader.has_scores else seen._replace(score=None)
-        if (last := (pair.min() - self._window) / clock.step + 1e-6) >= min(self._waiting):
+        waiting[step].append(frame)
+        if (last := (pair.min() - self._window) / self._step + 1e-6) >= min(waiting):
             self._play_until(math.floor(last))
 
     def follow(self, step: int) -> None:
         """Play a step that a neighbour has begun, unless its own camera says that it is early."""
         is_silent = wall.monotonic() > self._filmed + LONGEST_INTERVAL
-        if is_silent or step * self._clock.step <= self._stamp + LONGEST_INTERVAL:
+        if is_silent or step * self._step <= self._stamp + LONGEST_INTERVAL:
             self._play_until(step)
 
     def flush(self) -> None:
         """Play the steps of its latest frames, and tell of the last."""
-        until = (self._stamp + self._window) / self._clock.step + 1
-        if steps := [step for step in self._waiting if step <= until]:
+        until = (self._stamp + self._window) / self._step + 1
+        if steps := [step for step in self._backlog.waiting if step <= until]:
             self._play_until(max(steps))
         self._tell(NO_TRACKS)
 
@@ -152,39 +144,29 @@ class LiveNode:
     def _play_until(self, last: int) -> None:
         """After a long gap, it begins a new run."""
         while True:
-            due = min([last, *self._waiting])
-            if self._loop and (due - self._next) * self._clock.step > JUMP:
+            due = min([last, *self._backlog.waiting])
+            if self._loop and (due - self._next) * self._step > JUMP:
                 self._end_run()
-            if not self._loop:
-                self._begin_run(due)
+            self._loop = self._loop or self._new_run(due)
             if self._next > last:
                 return
-            self._play()
+            frames = self._backlog.waiting.pop(self._next, [])
+            tracks = self._backlog.play(self._loop, frames, self._reader.has_scores)
+            self._tell(self._node.told_tracks() or NO_TRACKS)
+            self._untold, self._next = (self._next, tracks), self._next + 1
 
-    def _begin_run(self, step: int) -> None:
+    def _new_run(self, step: int) -> Loop:
         config, self._node, self._next = self._config, self._new_node(), step
         self._node.first_step, cameras = step, len(config.poses)
-        self._feed = Feed(step * self._clock.step, self._clock.step, cameras)
         self.channel.begin(self._node)
-        self._loop = Loop(config, self._feed, self.scenario.seed, self._node, self.channel)
-        self._loop.engine.take_down(np.delete(np.arange(cameras), self._camera))
-        self._paths = Paths(self.scenario)
+        feed = Feed(step * self._step, self._step, cameras)
+        loop = Loop(config, feed, self.scenario.seed, self._node, self.channel)
+        loop.engine.take_down(np.delete(np.arange(cameras), self._camera))
+        return loop
 
     def _end_run(self) -> None:
         self._tell(NO_TRACKS)
         self._loop = None
-
-    def _play(self) -> None:
-        loop = self._loop
-        assert loop
-        now, frames = loop.steps_done * self._clock.step, self._waiting.pop(self._next, {})
-        self._feed.frames = [TimedFrame(now - lag, self._camera, frames[lag]) for lag in frames]
-        poses = (
-            self._paths.as_logged(loop.config.poses, loop.next_time, []) if self._paths else None
-        )
-        tracks = loop.advance(poses)[1]
-        self._tell(self._node.told_tracks() or NO_TRACKS)
-        self._untold, self._next = (self._next, tracks), self._next + 1
 
     def _tell(self, others: tuple[Any, Any]) -> None:
         """Tell of the last step. Of nodes that report one track, the first in order owns it."""
@@ -200,5 +182,5 @@ class LiveNode:
             self.may_count = not (
                 self._config.divides_tracks and step <= self.channel.unheard_until
             )
-            time = round(step * self._clock.step, 6)
+            time = round(step * self._step, 6)
             self.on_final_step(FinalStep(time, [], ids, values[order[rows]]))

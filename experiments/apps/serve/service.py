@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from camnet.experiments.apps.serve.keeping import KeptTables
-from camnet.experiments.apps.serve.links import opened
 from camnet.experiments.apps.serve.messages import MAX_BYTES, FrameMessage
 from camnet.experiments.apps.serve.node import LiveNode
 from camnet.experiments.live import LiveTracker
@@ -25,6 +24,7 @@ NUMBERS_PER_SECOND = 10_000
 """Tracks are numbered on from the time at which a service starts, so that it reuses no number."""
 COMPLAINT_SECONDS = 10.0
 """The least time between two complaints of one kind."""
+NO_STEP = FinalStep(math.nan, [], np.empty(0, np.int64), np.empty((0, 7)))
 
 
 class Complaints:
@@ -52,7 +52,7 @@ class Service:
         self._send, self._complaints = send, complaints
         self._first = int(time.time() * NUMBERS_PER_SECOND)
         self._finder, self._time = EventFinder(scenario.area, scenario.time.step), -math.inf
-        self._events(np.empty(0, np.int64), np.empty((0, 2)), -math.inf)  # which compiles it now
+        self._events(-math.inf)  # which compiles it now
         self._faults: set[tuple[int, str]] = set()
         self._held: list[dict[str, Any]] | None = None
         """While it closes, the messages of the remaining steps."""
@@ -83,28 +83,20 @@ class Service:
         self._held = []
         self.tracker.flush()
         for message in self._held[-1:]:
-            message["events"] += self._own(
-                self._events(np.empty(0, int), np.empty((0, 2)), math.inf)
-            )
+            message["events"] += self._own(self._events(math.inf))
         for message in self._held:
             self._send(json.dumps(message).encode())
 
     def _report(self, step: FinalStep) -> None:
-        ids, places = step.ids + self._first, step.values[:, :2]
-        events = []
-        if step.time < self._time:  # the cameras' clocks were put back
-            events = self._events(ids[:0], places[:0], math.inf)
-        self._time = step.time
-        events += self._events(ids, places, step.time) + self._health()
-        tracks = [
-            {"target": target, **dict(zip(STATE, state, strict=True))}
-            for target, state in zip(
-                ids.tolist(), step.values[:, :4].round(4).tolist(), strict=True
-            )
-        ]
+        step = step._replace(ids=step.ids + self._first)
+        is_put_back, self._time = step.time < self._time, step.time
+        events = self._events(math.inf) if is_put_back else []
+        events += self._events(step.time, step) + self._health()
+        states = zip(step.ids.tolist(), step.values[:, :4].round(4).tolist(), strict=True)
+        tracks = [{"target": id, **dict(zip(STATE, state, strict=True))} for id, state in states]
         self._publish({"time": step.time, "tracks": tracks, "events": events})
         if self.kept:
-            self.kept.add(step._replace(ids=ids))
+            self.kept.add(step)
 
     def _publish(self, message: dict[str, Any]) -> None:
         if self._held is None:
@@ -115,9 +107,10 @@ class Service:
     def _own(self, events: list[dict[str, Any]]) -> list[dict[str, Any]]:
         return events
 
-    def _events(self, ids: Any, places: Any, now: float) -> list[dict[str, Any]]:
+    def _events(self, now: float, step: FinalStep = NO_STEP) -> list[dict[str, Any]]:
+        """The events that count by `now`. At infinity, all tracks end."""
         area, events = self.tracker.scenario.area, []
-        found = self._finder.add(np.full(len(ids), now), ids, places, now)
+        found = self._finder.add(np.full(len(step.ids), now), step.ids, step.values[:, :2], now)
         for when, kind, place, target in found.tolist():
             event = {"event": KINDS[kind], "time": when, "target": target}
             if kind >= ENTER:
@@ -155,12 +148,22 @@ class NodeService(Service):
         self._turns: dict[int, list[float]] = {}
         """For each track, the times at which it became its own and another's, in turn."""
 
+    def admit(self, sender: str, message: bytes) -> bytes | None:
+        """Give a neighbour's message to the channel at once. Only its step then waits its turn."""
+        if sender == self._node.name:
+            return message
+        try:
+            return b"%d" % self._node.channel.put(self._node.neighbours[sender], message)
+        except InputError as error:
+            self._complaints.add("malformed messages", str(error))
+            return None
+
     def take(self, text: bytes, sender: str | None = None) -> None:
-        """Take its camera's frame, or the news that a neighbour's message is in its channel."""
+        """Take what `admit` gave: its camera's frame, or a step that a neighbour has begun."""
         if sender == self._node.name:
             super().take(text, sender)
         else:
-            self._node.follow(opened(text)[0])
+            self._node.follow(int(text))
 
     def _publish(self, message: dict[str, Any]) -> None:
         node, turns = self._node, self._turns

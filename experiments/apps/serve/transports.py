@@ -53,9 +53,12 @@ def serve(
     send = partial(broker.publish, topic(name, "tracks")) if broker else _print
     with ExitStack() as stack:
         if broker and node is not None:
-            service: Service = NodeService(
-                _node(scenario, node, window, broker, complaints), send, complaints
-            )
+            pass_on = partial(broker.publish, topic(name, "nodes", node))
+            live = LiveNode(scenario, node, window, pass_on, complaints.add)
+            own = NodeService(live, send, complaints)
+            broker.admit, broker.topics = own.admit, [topic(name, "detections", node)]
+            broker.topics += [topic(name, "nodes", other) for other in live.neighbours]
+            service: Service = own
         if broker:  # now, so that frames wait while a whole site's kernels compile
             stack.enter_context(broker)
         if node is None:
@@ -81,27 +84,6 @@ def serve(
         service.close()
     if counts := complaints.counts:
         tell("In all: " + ", ".join(f"{kind} {count:,}" for kind, count in counts.items()) + ".")
-
-
-def _node(
-    scenario: Scenario, name: str, window: float, broker: Broker, complaints: Complaints
-) -> LiveNode:
-    """A camera's node, with the broker set to bring its frames and its neighbours' messages."""
-    send = partial(broker.publish, topic(scenario.name, "nodes", name))
-    node = LiveNode(scenario, name, window, send, complaints.add)
-
-    def admit(sender: str, message: bytes) -> bool:
-        try:
-            if sender != name:
-                node.channel.put(node.neighbours[sender], message)
-        except InputError as error:
-            complaints.add("malformed messages", str(error))
-            return False
-        return True
-
-    broker.admit, broker.topics = admit, [topic(scenario.name, "detections", name)]
-    broker.topics += [topic(scenario.name, "nodes", other) for other in node.neighbours]
-    return node
 
 
 def replay(result: Result, url: str | None, speed: float, tell: Callable[[str], None]) -> None:
@@ -132,19 +114,19 @@ def rehearse(result: Result, speed: float, options: list[str], tell: Callable[[s
     """Replay a result to its own nodes, each a process, and print the messages of their tracks."""
     complain, tracks = Complaints(tell).add, topic(result.scenario.name, "tracks")
     with Rehearsal(result.scenario, tell, options) as site:
-        heard, listener = [time.monotonic()], Broker(site.url, complain, tracks)
+        heard, listener = time.monotonic(), Broker(site.url, complain, tracks)
 
-        def admit(_: str, message: bytes) -> bool:
-            heard[0] = time.monotonic()
+        def admit(_: str, message: bytes) -> None:
+            nonlocal heard
+            heard = time.monotonic()
             _print(message)
-            return False
 
         listener.admit = admit
         with listener:
             listener.wait_until_sent(PATIENCE)
             replay(result, site.url, speed, tell)
-            heard[0] = time.monotonic()
-            while time.monotonic() < heard[0] + 2 * DEADLINE:
+            heard = time.monotonic()
+            while time.monotonic() < heard + 2 * DEADLINE:
                 time.sleep(POLL)
             site.stop_nodes()
             time.sleep(POLL)

@@ -94,6 +94,14 @@ def test_no_two_people_share_a_name_in_real_boxes(data):
     assert tracks.duplicated(["time", "target"]).mean() < 0.002
 
 
+@pytest.mark.parametrize(
+    ("keys", "source"), [({}, "boxes"), ({"sensing.source": "points"}, "points")]
+)
+def test_calibrated_nodes_take_boxes_unless_told_otherwise(data, keys, source):
+    node = LiveNode(camnet.load(data / "cmc/rig.toml", keys), "c1", 1.0, print, print)
+    assert node.scenario.sensing.source == source
+
+
 def test_repeats_a_wrong_timestamp_and_epoch_times_change_nothing():
     frames = []
     for number, (_, camera, text) in enumerate(messages_of(result := simulated())):
