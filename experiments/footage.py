@@ -71,10 +71,8 @@ class FrameSearch:
         self.left_out, self.damaged = Counter[str](), Counter[str]()
         """By camera, the masks that had too much foreground, and the frames that were damaged."""
         slowest = max(each.period for each in self.source.timelines.values())
-        self._clock, self._monitor = (
-            Clock(0.0, scenario.time.step if on_steps else slowest, 1),
-            None,
-        )
+        self._clock = Clock(0.0, scenario.time.step if on_steps else slowest, 1)
+        self._monitor = None
         if scenario.health.watch is not False:
             names, drops = deployment.names, scenario.health.drop
             self._monitor = MaskMonitor(names, self._rig, self._detector, drops)
@@ -197,13 +195,10 @@ def open_frames(
     ]
     least = min(scenario.detector.min_views, len(views))
     pacing = Pacing(timings, scenario.time.step, least, on_steps, frame_rate)
-    reader = MaskFolder if videos is None else _video_folder()
-    return reader(Path(folder), deployment.names, sizes, pacing)
-
-
-def _video_folder() -> "type[VideoFolder]":
+    if videos is None:
+        return MaskFolder(Path(folder), deployment.names, sizes, pacing)
     try:
         from camnet.scenarios.io.videos import VideoFolder
     except ImportError:
         raise InputError("videos need PyAV and OpenCV: pip install '.[video]' in a clone") from None
-    return VideoFolder
+    return VideoFolder(Path(folder), deployment.names, sizes, pacing)

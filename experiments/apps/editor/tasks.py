@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import shapely
 
+from camnet.experiments.apps.editor.picture import rings
 from camnet.experiments.formatting import verdict, with_interval
 from camnet.experiments.metrics.catalogue import CAUSES, METRICS
 from camnet.experiments.placement.optimizing import optimize
@@ -147,9 +147,8 @@ def replay(scenario: Scenario, seed: int, progress: Progress, keep: Keep) -> dic
     def cameras(time: float) -> list[list[Any]]:
         """Each camera's place, whether it is awake, and the outlines of its view."""
         site, awake = poses.at(time)
-        views = (shapely.get_rings(shapely.get_parts(each)) for each in site.shapes)
-        rings = [[shapely.get_coordinates(r).round(2).tolist() for r in own] for own in views]
-        return list(map(list, zip(site.positions.tolist(), awake.tolist(), rings, strict=True)))
+        views = map(rings, site.shapes)
+        return list(map(list, zip(site.positions.tolist(), awake.tolist(), views, strict=True)))
 
     return {
         "cameras": None if result.poses is None else list(map(cameras, times)),

@@ -26,6 +26,7 @@ export function poseOf(keys) {
 
 export const cornersOf = (item) => (Array.isArray(item.polygon) ? item.polygon : []);
 export const closed = (corners) => [...corners, ...corners.slice(0, 1)];
+export const outlineOf = ([x0, y0, x1, y1]) => closed([[x0, y0], [x1, y0], [x1, y1], [x0, y1]]);
 
 export function boxOf(points) {
   const [xs, ys] = [0, 1].map((axis) => points.map((point) => point[axis]));
@@ -64,11 +65,6 @@ export function addCamera(position = centre(), gesture = undefined) {
   const keys = { ...(model?.keys ?? { angle: 60, depth: tidy(span() / 2) }), enabled: true, name: `c${number}`, position, heading };
   store.chosen = { camera: id };
   edit((draft) => draft.cameras.push({ id, keys, locked: false }), gesture);
-}
-
-export function addWall(points) {
-  store.chosen = { wall: store.draft.walls.length };
-  edit((draft) => draft.walls.push(points));
 }
 
 export function removeChosen() {

@@ -2,12 +2,12 @@
 
 import { $, $$, html } from "./dom.js";
 import {
-  addCamera, addWall, centre, hasOptics, isCalibrated, isPosed, poseOf, removeChosen, span, tidy,
+  addCamera, centre, hasOptics, isCalibrated, isPosed, poseOf, removeChosen, span, tidy,
 } from "./edits.js";
 import { chosenFile, fileName } from "./importing.js";
 import { planBounds, view } from "./map.js";
 import { numberOr, pointsOr, sizeOr } from "./numbers.js";
-import { addLine, addObstacle, addRoute, addZone, stopRenamer } from "./site.js";
+import { addItem, addLine, addObstacle, addRoute, addZone, stopRenamer } from "./site.js";
 import {
   LISTS, act, changed, chosenCamera, chosenItem, chosenKind, chosenWall, edit, hasProblem, isSame, newGesture, store,
 } from "./store.js";
@@ -28,13 +28,16 @@ function slotOf({ dataset }) {
   return [parts.slice(0, -1).reduce((holder, part) => holder?.[part], root), parts.at(-1)];
 }
 
-/** Where the server reports the problem of a field such as "zone.name". */
-const itemPlace = (name) => name.replace(".", `.${store.chosen?.[name.split(".")[0]]}.`);
+/** The name of a field's problem, which the parts of one value share: "position" or "zone.name". */
+const nameOf = ({ dataset }) => (dataset.camera ?? dataset.item ?? dataset.path).replace(/\.\d$/, "");
 
-function placeOf({ dataset }) {
-  const place = dataset.camera ? `camera.${store.chosen?.camera}.${dataset.camera}` : dataset.path ?? itemPlace(dataset.item);
-  return place.replace(/\.\d$/, "");
+/** Where the server reports that problem. */
+function placeOf(field) {
+  const name = field.dataset.camera ? `camera.${nameOf(field)}` : nameOf(field);
+  return field.dataset.path ? name : name.replace(".", `.${store.chosen?.[name.split(".")[0]]}.`);
 }
+
+const noteOf = (field) => $(`[data-for="${nameOf(field)}"]`);
 
 function valueOf(field) {
   const text = field.value.trim().normalize(), { type, optional } = field.dataset;
@@ -55,10 +58,11 @@ function textOf(field, value) {
 }
 
 /** What the user is typing is left as it is, for as long as it means the draft's value. */
-function show(field, value, problem) {
+function show(field, value, note, problem) {
   if (field.type === "checkbox") field.checked = Boolean(value);
   else if (field !== document.activeElement || !isSame(valueOf(field), value)) field.value = textOf(field, value);
   field.setAttribute("aria-invalid", Boolean(problem));
+  note.textContent = problem ?? "";
 }
 
 /** Rows are kept and changed in place, so that the focus stays where it is. */
@@ -85,20 +89,18 @@ export function showFields() {
     chosen: { camera: id },
     place: `camera.${id}`,
   })));
-  showList($("#walls"), walls.map((wall, index) => ({
-    label: `${wall.length > 3 && String(wall[0]) === String(wall.at(-1)) ? "Building" : "Wall"} ${index + 1}`,
-    detail: Array.isArray(wall) ? `${wall.length} points` : "",
-    chosen: { wall: index },
-    place: `wall.${index}`,
-  })));
   const rows = (kind, items, describe) => showList($(`#${LISTS[kind]}`), items.map((item, index) =>
     ({ ...describe(item, index + 1), chosen: { [kind]: index }, place: `${kind}.${index}` })));
+  rows("wall", walls, (wall, number) => ({
+    label: `${wall.length > 3 && String(wall[0]) === String(wall.at(-1)) ? "Building" : "Wall"} ${number}`,
+    detail: Array.isArray(wall) ? `${wall.length} points` : "",
+  }));
   rows("obstacle", obstacles, ({ height }, number) => ({ label: `Obstacle ${number}`, detail: `${height} m` }));
   rows("zone", zones, ({ name, queue, dwell }) => ({ label: name, detail: queue ? "queue" : dwell ? `${dwell} s` : "" }));
   rows("line", lines, ({ name }) => ({ label: name, detail: "" }));
   rows("route", routes, ({ zones: stops }) => ({ label: stops.join(" → "), detail: "" }));
 
-  const camera = chosenCamera(), wall = chosenWall(), wallProblem = problems[`wall.${store.chosen?.wall}`];
+  const camera = chosenCamera();
   $("#camera").hidden = !camera;
   for (const kind of Object.keys(LISTS)) $(`#${kind}`).hidden = kind !== chosenKind() || chosenItem() === undefined;
   $("#plan").hidden = !plan;
@@ -113,14 +115,9 @@ export function showFields() {
   if (camera) showKind(camera);
   for (const field of $$(FIELDS)) {
     const [holder, key] = slotOf(field);
-    show(field, holder?.[key], problems[placeOf(field)]);
+    show(field, holder?.[key], noteOf(field), problems[placeOf(field)]);
   }
-  for (const note of $$("[data-for], [data-place]")) {
-    note.textContent = problems[note.dataset.place ?? `camera.${camera?.id}.${note.dataset.for}`] ?? "";
-  }
-  for (const note of $$("[data-of]")) note.textContent = problems[itemPlace(note.dataset.of)] ?? "";
-  show($("#points"), wall, wallProblem);
-  $("#wall-problem").textContent = wallProblem ?? "";
+  show($("#points"), chosenWall(), $("#wall-problem"), problems[`wall.${store.chosen?.wall}`]);
   if (!isSame(revealed, store.chosen) && store.chosen) revealChosen();
   revealed = store.chosen;
 }
@@ -182,12 +179,13 @@ export function describe(place, message) {
 export function reveal(place) {
   const [kind, number] = place.split(".");
   if (kind === "camera" || kind in LISTS) changed({ chosen: { [kind]: Number(number) } });
-  else $(`[data-place="${place}"]`)?.closest("details")?.setAttribute("open", "");
+  else $(`[data-for="${place}"]`)?.closest("details")?.setAttribute("open", "");
   $("aside .problem:not(:empty)")?.scrollIntoView({ block: "center" });
 }
 
 document.addEventListener("focusin", () => ([gesture, renameStops] = [newGesture(), store.draft && stopRenamer()]));
-for (const field of $$(FIELDS)) {
+for (const field of $$(FIELDS).reverse()) { // so that a note follows the last part of its value
+  if (!noteOf(field)) field.parentElement.after(html("p", { class: "problem", "data-for": nameOf(field) }));
   field.oninput = () => edit(() => {
     const [holder, key] = slotOf(field);
     holder[key] = valueOf(field);
@@ -226,7 +224,7 @@ $("#add-line").onclick = () => {
 $("#add-route").onclick = () => addRoute([0, -1].map((index) => store.draft.zones.at(index).name));
 $("#add-wall").onclick = () => {
   const [x, y] = centre();
-  addWall([[x, y], [tidy(x + span() / 10), y]]);
+  addItem("wall", [[x, y], [tidy(x + span() / 10), y]]);
   $("#points").focus();
 };
 $("#image").onchange = async ({ target }) => {

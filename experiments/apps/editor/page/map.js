@@ -1,7 +1,7 @@
 // Drawing the map, in pixels. The ground that is seen comes from the server.
 
 import { $, svg } from "./dom.js";
-import { boxOf, centre, closed, cornersOf, hasOptics, isPoint, middleOf, poseOf, roundLength } from "./edits.js";
+import { boxOf, centre, closed, cornersOf, hasOptics, isPoint, middleOf, outlineOf, poseOf, roundLength } from "./edits.js";
 import { chosenCamera, chosenLine, hasProblem, isSettled, store } from "./store.js";
 
 const TRAIL_FRAMES = 30, MOST_NAMES = 40, TURN_HANDLE = 56, LETTER_WIDTH = 6, MOST_ARROWS = 200;
@@ -68,11 +68,11 @@ function drawPlan() {
 }
 
 function ground(isOverPlan) {
-  const { bounds: [x0, y0, x1, y1], floor, seen, cameras, plan: planned } = store.state.picture;
+  const { bounds, floor, seen, cameras, plan: planned } = store.state.picture;
   const chosen = cameras[store.chosen?.camera];
   return svg("g", { class: "passive" },
     svg("g", { class: isOverPlan || store.frames ? "faint" : "" },
-      path("built", [[[x0, y0], [x1, y0], [x1, y1], [x0, y1], [x0, y0]]]),
+      path("built", [outlineOf(bounds)]),
       path("floor", floor),
       ...(store.frames?.cameras ? [floor] : seen).map((rings, index) => path(`seen seen${index + 1}`, rings))),
     ...Object.entries(store.frames?.cameras ? {} : cameras).map(([id, camera]) =>

@@ -2,7 +2,7 @@
 
 import { ask } from "./dom.js";
 import {
-  addCamera, bearing, clamp, closed, cornersOf, distance, middleOf, moveChosen, reshapeChosen, roundLength, tidy, towards,
+  addCamera, bearing, clamp, closed, cornersOf, distance, middleOf, moveChosen, outlineOf, reshapeChosen, roundLength, tidy, towards,
 } from "./edits.js";
 import { pickEnd, toggleLink } from "./links.js";
 import { draw, map, pen, planBounds, positionOf, toGround, view } from "./map.js";
@@ -32,12 +32,12 @@ const toGrid = (length) => {
 /** Onto a near corner, or else a near wall or edge, or else a fine grid. Alt turns this off. */
 function snap(point, event, skipped = chosenLine() ?? store.draft.walls[pennedWall()]) {
   if (event.altKey) return point.map(tidy);
-  const [x0, y0, x1, y1] = store.state.picture.bounds, onGrid = point.map(toGrid);
+  const onGrid = point.map(toGrid);
   const lines = [
     ...store.draft.walls.filter((wall) => Array.isArray(wall) && wall !== skipped),
     ...store.draft.obstacles.map(cornersOf).filter((corners) => corners !== skipped).map(closed),
     ...store.state.picture.plan,
-    [[x0, y0], [x1, y0], [x1, y1], [x0, y1], [x0, y0]],
+    outlineOf(store.state.picture.bounds),
   ];
   const feet = lines.flatMap((line) => line.slice(1).map((end, index) => foot(onGrid, line[index], end)));
   for (const places of [[...lines.flat(), ...pen.points], feet]) {

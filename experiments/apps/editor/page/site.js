@@ -4,18 +4,20 @@ import { chosenItem, edit, LISTS, store } from "./store.js";
 
 const SHELF_HEIGHT = 1.8;
 
-export function addObstacle(polygon) {
-  const height = store.draft.obstacles.findLast((each) => each.height > 0)?.height ?? SHELF_HEIGHT;
-  store.chosen = { obstacle: store.draft.obstacles.length };
-  edit(({ obstacles }) => obstacles.push({ polygon, height }));
+/** Add to one of the draft's LISTS, and choose the new entry. */
+export function addItem(kind, item) {
+  store.chosen = { [kind]: store.draft[LISTS[kind]].length };
+  edit((draft) => draft[LISTS[kind]].push(item));
 }
+
+export const addObstacle = (polygon) =>
+  addItem("obstacle", { polygon, height: store.draft.obstacles.findLast((each) => each.height > 0)?.height ?? SHELF_HEIGHT });
 
 function addNamed(kind, shape) {
   const items = store.draft[LISTS[kind]];
   let number = items.length + 1;
   while (items.some(({ name }) => name === `${kind} ${number}`)) number += 1;
-  store.chosen = { [kind]: items.length };
-  edit((draft) => draft[LISTS[kind]].push({ name: `${kind} ${number}`, ...shape }));
+  addItem(kind, { name: `${kind} ${number}`, ...shape });
 }
 
 export const addZone = (polygon) => addNamed("zone", { polygon });

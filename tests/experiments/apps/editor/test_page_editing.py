@@ -325,4 +325,4 @@ def test_a_counting_line_is_drawn_named_moved_and_saved(edit):
     (line,) = save(page).area.lines
     assert (line.name, line.points) == ("<b>door", ((6, 2), (6, 6)))
     page.locator("#line textarea").fill("1, 1\n1, 1")
-    expect(page.locator('[data-of="line.points"]')).to_contain_text("same point twice")
+    expect(page.locator('[data-for="line.points"]')).to_contain_text("same point twice")
