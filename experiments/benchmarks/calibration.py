@@ -1,19 +1,21 @@
 """The benchmark of `calibrate`: real sites against their surveys, simulated sites, and time."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from time import perf_counter
 
 import numpy as np
 import pandas as pd
 
-from camnet.experiments.benchmarks.harness import DATA, Bench, Row, seconds, skipped, table
+from camnet.experiments.benchmarks.harness import DATA, Bench, Keys, Row, skipped, table
+from camnet.experiments.benchmarks.real_boxes import BOX, COLUMNS, RECORDINGS
 from camnet.experiments.calibrate.calibrating import calibrate
 from camnet.experiments.calibrate.result import QUANTITIES, Calibration, numbers_of
 from camnet.experiments.formatting import TextTable
+from camnet.experiments.results.run import Result
 from camnet.experiments.run import run, track
 from camnet.experiments.score import score
 from camnet.scenarios.deployment import Deployment
@@ -26,32 +28,23 @@ from camnet.sim.arrays import Floats
 from camnet.sim.cameras.optics import CameraModel
 from camnet.sim.errors import InputError
 
-RECORDINGS = {
-    f"{site.upper()}, {name}": ("cmc/rig.toml", f"cmc/{site}/{folder}", f"cmc/{site}/truth.csv")
-    for site in ("cmc1", "cmc2")
-    for name, folder in (("Faster R-CNN", "faster-rcnn"), ("FairMOT", "fairmot"))
-} | {"PETS": ("pets2009/scenario.toml", "pets2009/boxes", "pets2009/truth.csv")}
-GIVEN = "survey", "positions", "nothing", "old calibrations"
-BOX, RADII = ["left", "top", "width", "height"], (1, 0.5, 0.25)
-Keys = dict[str, Any]
+RADII = 1, 0.5, 0.25
 
 
 def calibration(bench: Bench) -> Iterator[TextTable]:
     """Calibrate real sites from what users may know, and simulated ones against their truth."""
     logging.getLogger("camnet").setLevel(logging.ERROR)
     if DATA.is_dir():
-        trials = pd.DataFrame([row for name in RECORDINGS for row in real_trials(name, range(5))])
+        trials = pd.DataFrame([row for name in RECORDINGS for row in real_trials(name)])
         for by in (["given"], ["recording", "given"]):
             means = trials.groupby(by, sort=False).mean(numeric_only=True).reset_index()
             yield table(f"Real sites, by {' and '.join(by)}", means.to_dict("records"))
     else:
         yield skipped("the real sites")
-    rows = [
-        {"walks": walks, "given": given}
-        | pd.DataFrame([simulated_trial(walks, given, seed) for seed in range(20)]).mean().to_dict()
-        for walks in ("random", "circle", "line")
-        for given in GIVEN[1:3]
-    ]
+    rows = []
+    for walks, given in product(("random", "circle", "line"), ("positions", "nothing")):
+        trials = pd.DataFrame(simulated_trial(walks, given, n, bench.scratch) for n in range(20))
+        rows.append({"walks": walks, "given": given} | trials.mean().to_dict())
     yield table("Simulated rooms, 20 of each", rows)
     sizes = (7, 60), (7, 3600), (8, 60), (16, 60), (32, 60), (64, 60)
     yield table("Time", [timed(*size) for size in sizes])
@@ -86,36 +79,31 @@ def disguised(
     return stated, boxes.assign(time=boxes["time"] + ahead.astype(float)), offsets
 
 
-def real_trials(name: str, seeds: range) -> Iterator[Row]:
+def real_trials(name: str) -> Iterator[Row]:
     """Track a recording with its survey, and with what is found from each kind of knowledge."""
-    file, folder, labels = (DATA / each for each in RECORDINGS[name])
+    file, folder, labels = RECORDINGS[name]
     site = load(file)
     boxes, truth = _boxes_in(site, folder), pd.read_csv(labels)
     truth = truth[truth["time"] <= boxes["time"].max() + 1e-6]
-    yield {"recording": name, "given": "survey"} | _scores(
-        track(site, boxes).trajectories, truth, site
-    )
-    for given in GIVEN[1:]:
-        for seed in seeds:
-            stated, late, offsets = disguised(site, boxes, given, seed)
-            found = calibrate(stated, late)
-            fit = _similarity(found, site) if given == "nothing" else np.array([1, 0])
-            scores = _scores(track(_in_frame(found, site, fit), late).trajectories, truth, site)
-            yield (
-                {"recording": name, "given": given} | scores | errors_of(found, site, offsets, fit)
-            )
+    yield {"recording": name, "given": "survey"} | _scores(track(site, boxes), truth, site)
+    for given, seed in product(("positions", "nothing", "old calibrations"), range(5)):
+        stated, late, offsets = disguised(site, boxes, given, seed)
+        found = calibrate(stated, late)
+        fit = _similarity(found, site) if given == "nothing" else np.array([1, 0])
+        scores = _scores(track(_in_frame(found, site, fit), late), truth, site)
+        yield {"recording": name, "given": given} | scores | errors_of(found, site, offsets, fit)
 
 
 def _boxes_in(site: Scenario, folder: Path) -> pd.DataFrame:
     deployment = Deployment(site)
-    (read,) = with_times(
-        [read_people(UserTable(folder, "detections"), deployment)], site.time.step, None
-    )
+    read = read_people(UserTable(folder, "detections"), deployment)
+    (read,) = with_times([read], site.time.step, None)
     boxes = pd.DataFrame(read.columns(["time", *BOX, "conf"]), columns=["time", *BOX, "score"])
     return boxes.assign(camera=np.array(deployment.names)[read.cameras])
 
 
-def _scores(tracks: pd.DataFrame, truth: pd.DataFrame, site: Scenario) -> Row:
+def _scores(result: Result, truth: pd.DataFrame, site: Scenario) -> Row:
+    tracks = result.trajectories
     tracks = tracks[tracks["time"].between(-1e-6, truth["time"].max() + 1e-6)]
     found = {
         r: score(truth, tracks, scenario=site, radius=r, region=site.area.bounds) for r in RADII
@@ -158,17 +146,9 @@ def errors_of(found: Calibration, site: Scenario, offsets: Floats, fit: Floats) 
             a, b = (e.rays_through(np.divide(e.size, 2))[0] @ e.pose[:, :3] for e in (lens, true))
             aim = np.degrees(np.arctan2(np.linalg.norm(np.cross(a, b)), a @ b))
             focal = 100 * abs(lens.matrix[1, 1] / true.matrix[1, 1] - 1)
-            errors.append(
-                [
-                    focal,
-                    np.linalg.norm(lens.centre - true.centre),
-                    aim,
-                    abs(row.clock_offset - offset),
-                ]
-            )
-    medians = dict(
-        zip(["focal %", "position m", "aim °", "clock s"], np.median(errors, axis=0), strict=True)
-    )
+            place, lag = np.linalg.norm(lens.centre - true.centre), abs(row.clock_offset - offset)
+            errors.append({"focal %": focal, "position m": place, "aim °": aim, "clock s": lag})
+    medians: Row = pd.DataFrame(errors).median().to_dict()
     return medians | {"settled": (found.cameras["status"] == "settled").mean()}
 
 
@@ -177,10 +157,8 @@ def room(seed: int, count: int = 4) -> Keys:
     random, cameras = np.random.default_rng(seed), []
     for index in range(count):
         bearing = 360 * index / count + random.uniform(-20, 20)
-        place, height = (
-            random.uniform(7, 10) * np.exp(1j * np.radians(bearing)),
-            random.uniform(2.5, 6),
-        )
+        place = random.uniform(7, 10) * np.exp(1j * np.radians(bearing))
+        height = random.uniform(2.5, 6)
         tilt = np.degrees(np.arctan2(height, 0.8 * abs(place))) + random.uniform(-4, 4)
         aim = {"heading": bearing + random.uniform(165, 195), "tilt": tilt, "height": height}
         lens = {"name": f"c{index}", "angle": random.uniform(55, 100)}
@@ -189,31 +167,26 @@ def room(seed: int, count: int = 4) -> Keys:
     return keys | {"cameras": cameras, "targets.count": 6, "seed": seed, "tracker.kind": "nearest"}
 
 
-def simulated(keys: Mapping[str, Any]) -> tuple[Scenario, pd.DataFrame]:
+def simulated(keys: Keys) -> tuple[Scenario, pd.DataFrame]:
     site = load(keys)
-    return site, run(site).detections[["time", "camera", *BOX, "score"]]
+    return site, run(site).detections[COLUMNS]
 
 
 def walks_of(kind: str, seed: int) -> pd.DataFrame:
     """A minute of three people who go round one circle, or up and down one line, at one speed."""
-    times, people = np.arange(0, 60, 0.25), []
-    for target, start in enumerate(np.random.default_rng(seed).uniform(0, 20, 3)):
-        along = start + 1.2 * times
-        place = 3 * np.exp(1j * along / 3) if kind == "circle" else abs(along % 20 - 10) - 5 + 0j
-        people.append(
-            pd.DataFrame({"time": times, "target": target, "x": place.real, "y": place.imag})
-        )
-    return pd.concat(people)
+    times, target = np.tile(np.arange(0, 60, 0.25), 3), np.arange(3).repeat(240)
+    along = np.random.default_rng(seed).uniform(0, 20, 3)[target] + 1.2 * times
+    place = 3 * np.exp(1j * along / 3) if kind == "circle" else abs(along % 20 - 10) - 5 + 0j
+    return pd.DataFrame({"time": times, "target": target, "x": place.real, "y": place.imag})
 
 
-def simulated_trial(walks: str, given: str, seed: int) -> Row:
+def simulated_trial(walks: str, given: str, seed: int, scratch: Path) -> Row:
     """The share of true values within their intervals, and of cameras that are settled or wrong."""
-    with TemporaryDirectory() as folder:
-        keys = room(seed)
-        if walks != "random":
-            walks_of(walks, seed).to_csv(file := f"{folder}/paths.csv", index=False)
-            keys |= {"targets.paths": file, "targets.count": None}
-        site, boxes = simulated(keys)
+    keys = room(seed)
+    if walks != "random":
+        walks_of(walks, seed).to_csv(file := f"{scratch}/{walks}-{seed}.csv", index=False)
+        keys |= {"targets.paths": file, "targets.count": None}
+    site, boxes = simulated(keys)
     stated, late, offsets = disguised(site, boxes, given, seed, 5)
     try:
         found = calibrate(stated, late).cameras
@@ -245,13 +218,10 @@ def true_values(site: Scenario, offsets: Floats, is_own_frame: bool) -> Floats:
 
 def hall(count: int) -> Keys:
     """A hall 12 m wide, with a camera every 3 m on alternate sides, and a person for each."""
+    optics, headings = {"height": 4, "tilt": 30, "angle": 80, "depth": 16}, (70, 250, 110, 290)
     cameras = [
-        {
-            "position": [3 * n, 14 * (n % 2) - 1],
-            "heading": (70, 250, 110, 290)[n % 4],
-            "name": f"c{n}",
-        }
-        | {"height": 4, "tilt": 30, "angle": 80, "depth": 16}
+        {"name": f"c{n}", "position": [3 * n, 14 * (n % 2) - 1], "heading": headings[n % 4]}
+        | optics
         for n in range(count)
     ]
     keys = {"area.bounds": [-2, 0, 3 * count - 1, 12], "sensing.source": "boxes"}
@@ -261,7 +231,6 @@ def hall(count: int) -> Keys:
 def timed(count: int, length: int) -> Row:
     site, boxes = simulated(hall(count) | {"time.steps": 4 * length})
     stated, late, offsets = disguised(site, boxes, "positions", 0)
-    found: list[Calibration] = []
-    takes = seconds(lambda: found.append(calibrate(stated, late)))
-    row = {"cameras": count, "recorded s": length, "takes s": takes}
-    return row | errors_of(found[0], site, offsets, np.array([1, 0]))
+    begun, found = perf_counter(), calibrate(stated, late)
+    row = {"cameras": count, "recorded s": length, "takes s": perf_counter() - begun}
+    return row | errors_of(found, site, offsets, np.array([1, 0]))

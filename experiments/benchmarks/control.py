@@ -106,6 +106,5 @@ def _paired(runs: Mapping[str, pd.DataFrame], metrics: Sequence[str], own: str) 
     for name, each in runs.items():
         gaps = each[metrics[0]] - runs[own][metrics[0]]
         gap = f"{number(gaps.mean())} ± {number(1.96 * gaps.sem())}" * (name != own)
-        yield (
-            {"": name} | each[list(metrics)].mean().to_dict() | {f"{metrics[0]} less {own}'s": gap}
-        )
+        means = each[list(metrics)].mean().to_dict()
+        yield {"": name} | means | {f"{metrics[0]} less {own}'s": gap}

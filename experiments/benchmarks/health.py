@@ -3,12 +3,14 @@
 import logging
 from collections.abc import Iterator
 from pathlib import Path
+from time import perf_counter
 
 import cv2
 import numpy as np
 import pandas as pd
 
 from camnet.experiments.benchmarks.harness import DATA, Bench, Row, seconds, skipped, table
+from camnet.experiments.benchmarks.real_boxes import BOX, COLUMNS, CROWDED
 from camnet.experiments.benchmarks.terrace import REGION, TERRACE
 from camnet.experiments.formatting import TextTable
 from camnet.experiments.live import LiveTracker
@@ -19,15 +21,10 @@ from camnet.scenarios.load import load
 from camnet.scenarios.schema.scenario import Scenario
 from camnet.sim.cameras.optics import CameraModel
 
-BOXES = {
-    "CMC2": ("cmc/rig.toml", "cmc/cmc2/faster-rcnn", "cmc/cmc2/truth.csv"),
-    "PETS": ("pets2009/scenario.toml", "pets2009/boxes", "pets2009/truth.csv"),
-}
 FAULTS = "frozen", "silent", "moved", "clock", "image_size", "misaligned"
 DEGREES, PIXELS = {"moved": 8, "misaligned": 3}, {"moved": 40, "misaligned": 15}
 AHEAD, SMALLER = 1.25, 0.5
 """How far boxes and Terrace's pictures are moved; a clock's seconds; and a stream's size."""
-BOX = ["left", "top", "width", "height"]
 
 
 def health(bench: Bench) -> Iterator[TextTable]:
@@ -35,19 +32,18 @@ def health(bench: Bench) -> Iterator[TextTable]:
     logging.getLogger("camnet").setLevel(logging.ERROR)
     if not DATA.is_dir():
         yield skipped("the faults")
-    for name, files in BOXES.items() if DATA.is_dir() else ():
-        site, boxes, truth = (DATA / each for each in files)
+    for name, (site, boxes, truth) in CROWDED.items() if DATA.is_dir() else ():
         for is_live in (False, True):
             trials = box_trials(load(site), boxes, truth, is_live)
-            yield table(name + ", live" * is_live, summed_up(pd.DataFrame(trials)))
+            yield table(name + ", live" * is_live, summed_up(trials))
     if TERRACE.is_dir():
-        yield table("Terrace", summed_up(pd.DataFrame(picture_trials(bench))))
+        yield table("Terrace", summed_up(picture_trials(bench)))
     yield table("Ten simulated hours, of which five are night", [_sound_day()])
 
 
-def summed_up(trials: pd.DataFrame) -> Iterator[Row]:
+def summed_up(trials: Iterator[Row]) -> Iterator[Row]:
     """For each fault, over the cameras: how often and how soon it is named, and what it costs."""
-    for fault, own in trials.groupby("fault", sort=False):
+    for fault, own in pd.DataFrame(trials).groupby("fault", sort=False):
         yield {
             "fault": fault,
             "named within 6 s": f"{(own['delay'] <= 6).sum()} of {len(own)}",
@@ -65,21 +61,12 @@ def _trial(faults: pd.DataFrame, camera: str, fault: str, half: float) -> Row:
     is_own, names = faults["camera"] == camera, [fault, "moved" if fault == "misaligned" else fault]
     noticed = faults["noticed"][is_own & faults["fault"].isin(names) & (faults["noticed"] >= half)]
     others = (~is_own & (faults["fault"] != "misaligned")).any()
-    said = faults[["camera", "fault", "noticed"]].to_numpy().tolist()
-    return {
-        "camera": camera,
-        "fault": fault,
-        "delay": noticed.min() - half,
-        "others": others,
-        "said": said,
-    }
+    return {"fault": fault, "delay": noticed.min() - half, "others": others}
 
 
 def box_trials(site: Scenario, folder: Path, labels: Path, is_live: bool) -> Iterator[Row]:
     """MOTA is that of the second half."""
-    boxes = (
-        track(site, folder).detections[["time", "camera", *BOX, "score"]].astype({"camera": str})
-    )
+    boxes = track(site, folder).detections[COLUMNS].astype({"camera": str})
     truth, deployment = pd.read_csv(labels), Deployment(site)
     times = np.unique(boxes["time"])
     half = times[len(times) // 2]
@@ -88,21 +75,16 @@ def box_trials(site: Scenario, folder: Path, labels: Path, is_live: bool) -> Ite
         if is_live:
             tracks, faults = _fed(boxes, scenario)
         else:
-            result = track(
-                scenario, boxes[boxes["time"] <= times[-1]][["time", "camera", *BOX, "score"]]
-            )
+            result = track(scenario, boxes.loc[boxes["time"] <= times[-1], COLUMNS])
             tracks, faults = result.trajectories, pd.DataFrame(result.health)
         late = (each[each["time"] > half - 1e-3] for each in (truth, tracks))
         return score(*late, scenario=site)["mota"], faults
 
     for index, camera in enumerate(deployment.names):
-        without = load(site, {f"cameras.{camera}.enabled": False})
-        removed, lens = (
-            tracked(boxes[boxes["camera"] != camera], without)[0],
-            deployment.lens(index),
-        )
-        for fault in FAULTS if lens else ():
-            assert lens
+        lens, without = deployment.lens(index), load(site, {f"cameras.{camera}.enabled": False})
+        assert lens
+        removed = tracked(boxes[boxes["camera"] != camera], without)[0]
+        for fault in FAULTS:
             is_hit = (boxes["camera"] == camera) & (boxes["time"] >= half)
             changed = _changed(boxes[is_hit], fault, lens, times[times >= half])
             mota, faults = tracked(pd.concat([boxes[~is_hit], changed]), site)
@@ -121,9 +103,8 @@ def _changed(boxes: pd.DataFrame, fault: str, lens: CameraModel, times: np.ndarr
     if fault == "image_size":
         return boxes.assign(**(SMALLER * boxes[BOX]))
     middles = boxes[BOX[:2]].to_numpy() + boxes[BOX[2:]].to_numpy() / 2
-    moved = lens.turned(DEGREES[fault], 0).project(
-        lens.centre + lens.rays_through(middles) @ lens.pose[:, :3]
-    )
+    ahead = lens.centre + lens.rays_through(middles) @ lens.pose[:, :3]
+    moved = lens.turned(DEGREES[fault], 0).project(ahead)
     boxes = boxes.assign(**(boxes[BOX[:2]] + moved - middles))
     return boxes[((moved > 0) & (moved < lens.size)).all(axis=1)]
 
@@ -138,17 +119,14 @@ def _fed(boxes: pd.DataFrame, site: Scenario) -> tuple[pd.DataFrame, pd.DataFram
         tracks.append(tracker.tracks().assign(time=now))
         for camera, fault in tracker.health()[["camera", "fault"]].to_numpy().tolist():
             listed.setdefault((camera, fault), now)
-    faults = pd.DataFrame(
-        [(*k, v) for k, v in listed.items()], columns=["camera", "fault", "noticed"]
-    )
-    return pd.concat(tracks), faults
+    faults = [(camera, fault, when) for (camera, fault), when in listed.items()]
+    return pd.concat(tracks), pd.DataFrame(faults, columns=["camera", "fault", "noticed"])
 
 
 def picture_trials(bench: Bench) -> Iterator[Row]:
     """Terrace's images are numbered at 25 a second, and 2 to 5 of those are there."""
-    site = load(
-        TERRACE / "scenario.toml", {"time.step": 0.04, "metrics": {"radius": 1, "region": REGION}}
-    )
+    keys = {"time.step": 0.04, "metrics": {"radius": 1, "region": REGION}}
+    site = load(TERRACE / "scenario.toml", keys)
     numbers = np.sort([int(file.stem) for file in (TERRACE / "frames" / "c0").iterdir()])
     first = len(numbers) // 2
     half, truth = 0.04 * numbers[first], pd.read_csv(TERRACE / "identities.csv")
@@ -164,10 +142,9 @@ def picture_trials(bench: Bench) -> Iterator[Row]:
         removed = mota(track(without, videos=TERRACE / "frames").trajectories)
         for fault in FAULTS:
             folder = Path(bench.new_folder())
-            for each in (TERRACE / "frames").resolve().iterdir():
-                (folder / each.name).mkdir() if each.name == camera else (
-                    folder / each.name
-                ).symlink_to(each)
+            (folder / camera).mkdir()
+            for other in {each.name for each in site.cameras} - {camera}:
+                (folder / other).symlink_to((TERRACE / "frames" / other).resolve())
             for index, number in enumerate(numbers):
                 kind = fault if index >= first else ""
                 behind = abs(numbers - (number - AHEAD / 0.04)).argmin()
@@ -186,12 +163,11 @@ def _sound_day() -> Row:
     """Two and a half hours of boxes, before and after the night. People often stand or sit."""
     keys = {"sensing.source": "boxes", "targets.postures": ["stand", "sit"], "time.step": 0.25}
     site = load("arrivals", keys | {"time.steps": 36_000, "tracker.kind": "nearest"})
-    days = [run(site, seed).detections[["time", "camera", *BOX, "score"]] for seed in (2, 3)]
+    days = [run(site, seed).detections[COLUMNS] for seed in (2, 3)]
     boxes = pd.concat([days[0], days[1].assign(time=days[1]["time"] + 7.5 * 3600)])
     site = load(site, {"tracker.kind": "mixture"})
     unwatched = seconds(track, load(site, {"health.watch": False}), boxes)
-    found: list[pd.DataFrame] = []
-    watched = seconds(lambda: found.append(pd.DataFrame(track(site, boxes).health)))
-    is_slight = found[0]["fault"] == "misaligned"
+    begun, faults = perf_counter(), pd.DataFrame(track(site, boxes).health)
+    watched, is_slight = perf_counter() - begun, faults["fault"] == "misaligned"
     counts = {"misaligned": int(is_slight.sum()), "other alarms": int((~is_slight).sum())}
     return {"boxes": len(boxes)} | counts | {"seconds": watched, "unwatched": unwatched}

@@ -14,7 +14,7 @@ import numpy as np
 import pandas
 import shapely
 
-from camnet.experiments.benchmarks.harness import Bench, Row, seconds, table, tracking_alone
+from camnet.experiments.benchmarks.harness import Bench, Row, table
 from camnet.experiments.formatting import TextTable
 from camnet.experiments.plots.pd_paper import save_pd_figures
 from camnet.experiments.results.csv_files import write_csv
@@ -36,23 +36,13 @@ Method = tuple[str, int, Callable[[Floats], Floats]]
 
 
 def pd(bench: Bench) -> Iterator[TextTable]:
-    """Write pd.csv and the figures, and time the share of MTIC's tracking that P_D takes."""
+    """Write pd.csv and the figures, and tabulate each method's means."""
     trials = pandas.DataFrame(_trials()).groupby(["family", "size", "variance"], sort=False).mean()
     write_csv(trials.reset_index(), bench.results / "pd.csv")
     save_pd_figures(trials.reset_index(), bench.results)
     means = trials.groupby(["family", "size"], sort=False).mean().droplevel("size").reset_index()
     title = "P_D on the paper's test; see figure4.png to figure6.png"
     yield table(title, means.to_dict("records"))
-
-    names, runs = ["quadrature", "exact", "0.9"], 100
-    trackers = [tracking_alone(load("ring8", {"tracker.pd": name}), runs) for name in names]
-    turns = pandas.DataFrame([map(seconds, trackers) for _ in range(9)], columns=names)
-    rows = (
-        {"P_D": name, "ms per run": 1000 * own.median() / runs}
-        | {"P_D's share": f"{1 - (turns['0.9'] / own).median():.0%}"}
-        for name, own in turns.items()
-    )
-    yield table("P_D in MTIC's tracking of ring8", rows)
 
 
 def _trials() -> Iterator[Row]:

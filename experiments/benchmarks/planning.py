@@ -5,13 +5,7 @@ from time import perf_counter
 
 import numpy as np
 
-from camnet.experiments.benchmarks.harness import (
-    Bench,
-    Row,
-    in_fresh_process,
-    seconds,
-    table,
-)
+from camnet.experiments.benchmarks.harness import Bench, Row, in_fresh_process, seconds, table
 from camnet.experiments.formatting import TextTable
 from camnet.experiments.placement.optimizing import optimize
 from camnet.experiments.placement.rating import rate

@@ -6,35 +6,19 @@ from time import perf_counter
 
 import numpy as np
 
-from camnet.experiments.benchmarks.harness import (
-    DATA,
-    Bench,
-    Keys,
-    Row,
-    in_fresh_process,
-    race,
-    seconds,
-    skipped,
-    table,
-)
-from camnet.experiments.benchmarks.qm_plain import PlainDetector, integral_image
+from camnet.experiments.benchmarks.harness import DATA, Bench, Keys, Row, race, skipped, table
+from camnet.experiments.benchmarks.qm_plain import PlainDetector
 from camnet.experiments.benchmarks.terrace import METHODS, PAPERS, Terrace
-from camnet.experiments.detect import SimulatedMasks
 from camnet.experiments.formatting import TextTable
 from camnet.experiments.run import run
 from camnet.experiments.run_sweep import sweep
-from camnet.scenarios.deployment import Deployment
-from camnet.scenarios.imaging import detector_of
 from camnet.scenarios.load import load
 from camnet.scenarios.schema.scenario import Scenario
 from camnet.sim.errors import InputError
 
 
 def qm(bench: Bench) -> Iterator[TextTable]:
-    """Measure QM's speed on ring8, its accuracy by calibration, lens and tilt, and real rigs."""
-    ring8 = load("ring8", {"sensing.source": "silhouettes"})
-    yield table("A frame of ring8's clean HD masks: the median", race(_frames_of(ring8), "ms"))
-    yield table("A run of ring8 with masks", [in_fresh_process(_whole_run, ring8)])
+    """Measure QM's accuracy by calibration, lens and tilt, its speed, and a real rig."""
     yield table("MODA by calibration error, over 20 runs", _miscalibrated())
     yield table("MODA by tilt: 4 cameras and 6 people in a 10 m room, over 5 runs", _tilted())
     if not DATA.is_dir():
@@ -43,16 +27,6 @@ def qm(bench: Bench) -> Iterator[TextTable]:
     yield table("A Terrace frame, masks in memory: the mean", race(_turns(Terrace()), "ms"))
     title = "Wildtrack's cameras and 400 frames of its crowd, with plaza's mask noise"
     yield table(title, [_whole_run(wildtrack(DATA / "wildtrack"))])
-
-
-def _frames_of(scenario: Scenario) -> Iterator[Row]:
-    """Yield the milliseconds that each frame's integral images alone take, and that QM takes."""
-    detector, simulated = detector_of(scenario, Deployment(scenario)), SimulatedMasks(scenario)
-    sums = np.zeros((1081, 1921), np.int32)
-    for _, masks in simulated.masks(simulated.frames):
-        ours = seconds(detector.detect, masks)
-        theirs = sum(seconds(integral_image, mask, sums) for mask in masks if mask is not None)
-        yield {"8 integral images": 1000 * theirs, "QM": 1000 * ours}
 
 
 def _whole_run(scenario: Scenario) -> Row:

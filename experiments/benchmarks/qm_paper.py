@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from camnet.experiments.benchmarks.harness import DATA, EXAMPLES, Bench, Row, python, skipped, table
-from camnet.experiments.benchmarks.terrace import METHODS, PAPERS, RATES, TERRACE, Terrace
+from camnet.experiments.benchmarks.real_boxes import PETS
+from camnet.experiments.benchmarks.terrace import METHODS, PAPERS, TERRACE, Terrace
 from camnet.experiments.formatting import TextTable
 from camnet.experiments.metrics.matching import Positions
 from camnet.experiments.run_sweep import sweep
 from camnet.scenarios.load import load
 from camnet.scenarios.schema.scenario import Scenario
 
-PETS = DATA / "pets2009"
 PETS_VIEWS = (1, 2), (1, 2, 5), (1, 5, 6, 8)
 """The cameras of the paper's table 1."""
 THRESHOLDS, STRETCHES = (0.5, 0.7, 0.9, 0.95, 0.99), (1.0, 1.05, 1.1, 1.15, 1.2)
@@ -65,8 +65,8 @@ def _on_pets() -> Iterator[Row]:
         for name, keys in METHODS.items():
             scenario = load(rendered_pets(PETS, views), {"detector": keys})
             runs = sweep(scenario, {"silhouettes.calibration_error": [0, 0.25, 0.5]}, runs=5)
-            means = runs.groupby("silhouettes.calibration_error")[list(RATES)].mean()
-            row = {f"ter at {error:g}°": f"{rate:.3f}" for error, rate in means["ter"].items()}
+            means = runs.groupby("silhouettes.calibration_error")["ter"].mean()
+            row = {f"ter at {error:g}°": f"{rate:.3f}" for error, rate in means.items()}
             yield {"views": len(views), "method": name} | row
 
 

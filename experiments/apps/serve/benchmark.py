@@ -14,6 +14,7 @@ from camnet.experiments.apps.serve.messages import messages_of
 from camnet.experiments.apps.serve.rehearsal import Rehearsal
 from camnet.experiments.apps.serve.service import Complaints, Service
 from camnet.experiments.benchmarks.harness import DATA, Bench, Keys, Row, seconds, skipped, table
+from camnet.experiments.benchmarks.real_boxes import CROWDED
 from camnet.experiments.formatting import TextTable
 from camnet.experiments.live import LiveTracker
 from camnet.experiments.results.run import Result
@@ -22,10 +23,6 @@ from camnet.experiments.score import score
 from camnet.scenarios.load import load
 from camnet.sim.network.channel import HEADER
 
-RECORDINGS = {
-    "CMC2": ("cmc/rig.toml", "cmc/cmc2/faster-rcnn", "cmc/cmc2/truth.csv"),
-    "PETS": ("pets2009/scenario.toml", "pets2009/boxes", "pets2009/truth.csv"),
-}
 SIXTEEN = {"layout.count": 16, "area.bounds": [0, 0, 80, 80], "targets.count": 150}
 STRIKE, OUTAGE = 20.0, 5.0
 """Seconds into a replay at which a fault begins, and for which it lasts."""
@@ -76,7 +73,7 @@ def nodes(bench: Bench) -> Iterator[TextTable]:
 def serving(bench: Bench) -> Iterator[TextTable]:
     """Time the steps of one service for a whole site, and count over ten random lines."""
     rows = []
-    for name in RECORDINGS if DATA.is_dir() else ():
+    for name in CROWDED if DATA.is_dir() else ():
         result = _tracked(name, {})
         service = Service(LiveTracker(result.scenario), _ignore, Complaints(_ignore))
         taken = [(when, seconds(service.take, text)) for when, _, text in messages_of(result)]
@@ -89,7 +86,7 @@ def serving(bench: Bench) -> Iterator[TextTable]:
 
 def _tracked(name: str, keys: Keys) -> Result:
     """With ten random lines, and the area's quarters as zones."""
-    file, detections, truth = (DATA / each for each in RECORDINGS[name])
+    file, detections, truth = CROWDED[name]
     low, high = np.reshape(load(file).area.bounds, (2, 2))
     ends = np.random.default_rng(0).uniform(low, high, (10, 2, 2)).tolist()
     square = np.array([[0, 0], [0, 1], [1, 1], [1, 0]])
@@ -114,11 +111,7 @@ def _played(
 ) -> tuple[Row, int, Row]:
     """The scores of a replay to real nodes, the bytes between them, and how they carried on."""
     name, frames = result.scenario.name, list(messages_of(result))
-    outputs, sent, quiet = (
-        list[tuple[float, Any]](),
-        set[tuple[str, bytes]](),
-        Complaints(_ignore).add,
-    )
+    outputs, sent = list[tuple[float, Any]](), set[tuple[str, bytes]]()
     if jumbles:  # a fifth of the frames are late by up to three steps
         late = np.random.default_rng(0).uniform(-12, 3, len(frames)).clip(0)
         delayed = zip(late * result.scenario.time.step, frames, strict=True)
@@ -134,6 +127,7 @@ def _played(
         return False
 
     topics = topic(name, "tracks"), topic(name, "nodes") + "/+"
+    quiet = Complaints(_ignore).add
     with Rehearsal(result.scenario, _ignore) as site, Broker(site.url, quiet, *topics) as own:
         own.admit, begun = admit, time.monotonic()
         own.wait_until_sent(10)
