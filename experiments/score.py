@@ -49,7 +49,7 @@ from camnet.scenarios.io.tables import Table, note, say_dropped
 from camnet.scenarios.load import ScenarioLike, load
 from camnet.scenarios.schema.metrics import MAX_ORDER, Metrics
 from camnet.scenarios.schema.scenario import Scenario
-from camnet.sim.arrays import Bools, Ints
+from camnet.sim.arrays import Ints
 from camnet.sim.errors import InputError
 from camnet.trackers import registry
 
@@ -88,7 +88,10 @@ def score(
     if scenario is None and folder:
         scenario = folder / "scenario.toml"
     loaded = None if scenario is None else load(scenario)
-    _check_sizes(radius=radius, step=step, frame_rate=frame_rate, ospa_cutoff=ospa_cutoff)
+    sizes = {"radius": radius, "step": step, "frame_rate": frame_rate, "ospa_cutoff": ospa_cutoff}
+    for name, value in sizes.items():
+        if value is not None and not 0 < value < math.inf:
+            raise InputError(f"`{name}` must be a number above 0, not {value}")
     settings = _settings(
         loaded, radius=radius, region=region, ospa_cutoff=ospa_cutoff, ospa_order=ospa_order
     )
@@ -105,14 +108,8 @@ def score(
     reading = (reading_in(folder) if folder else None) or Reading(None, [])
     reading = reading._replace(frame_rate=frame_rate or reading.frame_rate)
     pace = _Pace(step, loaded.time.step if loaded else None, reading, is_own=bool(folder))
-    files = _aligned(real, found, pace)
-    return with_nulls(_metrics(files, settings, loaded)) | _dropped(files.truth, files.estimates)
-
-
-def _check_sizes(**sizes: float | None) -> None:
-    for name, value in sizes.items():
-        if value is not None and not 0 < value < math.inf:
-            raise InputError(f"`{name}` must be a number above 0, not {value}")
+    files = _Comparison(real, found, pace)
+    return with_nulls(files.metrics(settings, loaded)) | _dropped(files.truth, files.estimates)
 
 
 def _settings(scenario: Scenario | None, **given: Any) -> Metrics:
@@ -126,77 +123,62 @@ def _settings(scenario: Scenario | None, **given: Any) -> Metrics:
     return (scenario.metrics if scenario else Metrics()).model_copy(update=stated)
 
 
-class _Aligned(NamedTuple):
-    """The two files, on one grid of frames."""
+class _Comparison:
+    """The two files on the estimates' frames. Making one tells the user what does not overlap."""
 
-    truth: Table
-    estimates: Table
-    labels: Labels
-    paths: Positions
-    """The truth's positions."""
-    found: Positions
-    """The estimates' positions."""
-    nodes: Ints
-    """Each estimate's node."""
-    is_scored: Bools
-    """Whether each estimate is in a frame that the truth labels."""
-    have_names: bool
-    """Whether both files name their targets."""
+    def __init__(self, truth: Table, estimates: Table, pace: "_Pace") -> None:
+        count, names, tracks = len(estimates.lines), number_tracks(estimates), None
+        has_nodes = "node" in estimates.texts
+        self._nodes = estimates.texts["node"][0] if has_nodes else np.zeros(count, np.int64)
+        if has_identities(estimates):  # an estimate with no identity is a track by itself
+            of_node = names * (self._nodes.max(initial=0) + 1) + self._nodes
+            tracks = np.where(names < 0, -1 - np.arange(count), of_node)
+        truth, estimates, grid, frames = _on_one_clock(truth, estimates, tracks, pace)
+        self._labels, self._paths = labels_of(truth, grid)
+        self._have_names = has_identities(truth) and tracks is not None
+        if self._have_names:
+            _check_once_per_frame(estimates, tracks, frames)
+        if len(times := truth.numbers["time"]) and count:
+            span = grid.time_of(np.array([frames.min(), frames.max()]))
+            for each in plausibility.coverage_notes(self._labels, times, span, "estimates"):
+                note(each)
+        self._is_scored = self._labels.covers(frames)
+        unlabelled = int((~self._is_scored).sum())
+        unscored = +Counter({"rows in frames that the truth does not label": unlabelled})
+        say_dropped(estimates.path, unscored)
+        self._found = Positions(frames, estimates.columns("xy"), names)
+        self.truth, self.estimates = truth, estimates.counting(unscored)
 
+    def metrics(self, settings: Metrics, scenario: Scenario | None) -> dict[str, float]:
+        """The metrics of the nodes' one answer, if it can be chosen, and their means over nodes."""
+        table, found, whose = self.estimates, self._found, self._nodes
+        is_divided = bool(scenario and registry.divides_tracks(scenario.tracker.kind))
+        nodes = np.unique(whose).tolist()
+        silent = 0 if is_divided else _silent_nodes(table, scenario)
+        nodes += [max(nodes, default=0) + 1 + each for each in range(silent)]
+        can_choose = is_divided or (self._have_names and "var_x" in table.numbers)
+        if not ("node" in table.texts and can_choose):
+            return self._mean_over(nodes or [0], whose, settings)
+        may_repeat = not is_divided and (scenario is None or scenario.tracker.births)
+        values = np.nan_to_num(table.columns(TABLES["tracks"][3:]))
+        answer = np.full(len(whose), -1)
+        answer[best_estimates(found.frames, whose, found.names, values, may_repeat)] = 0
+        metrics = self._mean_over([0], answer, settings)
+        is_one = is_divided or not nodes  # each node has only its own part of the answer
+        means = metrics if is_one else self._mean_over(nodes, whose, settings)
+        return metrics | as_nodes_means(means)
 
-def _aligned(truth: Table, estimates: Table, pace: "_Pace") -> _Aligned:
-    """Put both files on the estimates' frames, and tell the user what does not overlap."""
-    count, names, tracks = len(estimates.lines), number_tracks(estimates), None
-    nodes = estimates.texts["node"][0] if "node" in estimates.texts else np.zeros(count, np.int64)
-    if has_identities(estimates):  # an estimate with no identity is a track by itself
-        of_node = names * (nodes.max(initial=0) + 1) + nodes
-        tracks = np.where(names < 0, -1 - np.arange(count), of_node)
-    truth, estimates, grid, frames = _on_one_clock(truth, estimates, tracks, pace)
-    labels, paths = labels_of(truth, grid)
-    if have_names := has_identities(truth) and has_identities(estimates):
-        _check_once_per_frame(estimates, tracks, frames)
-    if len(truth.lines) and count:
-        span = grid.time_of(np.array([frames.min(), frames.max()]))
-        for each in plausibility.coverage_notes(labels, truth.numbers["time"], span, "estimates"):
-            note(each)
-    is_scored = labels.covers(frames)
-    unscored = +Counter({"rows in frames that the truth does not label": int((~is_scored).sum())})
-    say_dropped(estimates.path, unscored)
-    found = Positions(frames, estimates.columns("xy"), names)
-    estimates = estimates.counting(unscored)
-    return _Aligned(truth, estimates, labels, paths, found, nodes, is_scored, have_names)
-
-
-def _metrics(files: _Aligned, settings: Metrics, scenario: Scenario | None) -> dict[str, float]:
-    """The metrics of the nodes' one answer, if it can be chosen, and their means over the nodes."""
-    table, found = files.estimates, files.found
-    is_divided = bool(scenario and registry.divides_tracks(scenario.tracker.kind))
-    nodes = np.unique(files.nodes).tolist()
-    silent = 0 if is_divided else _silent_nodes(table, scenario)
-    nodes += [max(nodes, default=0) + 1 + each for each in range(silent)]
-    can_choose = is_divided or (files.have_names and "var_x" in table.numbers)
-    if not ("node" in table.texts and can_choose):
-        return _mean_over(nodes or [0], files, settings)
-    may_repeat = not is_divided and (scenario is None or scenario.tracker.births)
-    values = np.nan_to_num(table.columns(TABLES["tracks"][3:]))
-    answer = np.full(len(files.nodes), -1)
-    answer[best_estimates(found.frames, files.nodes, found.names, values, may_repeat)] = 0
-    metrics = _mean_over([0], files._replace(nodes=answer), settings)
-    is_one = is_divided or not nodes  # each node has only its own part of the answer
-    return metrics | as_nodes_means(metrics if is_one else _mean_over(nodes, files, settings))
-
-
-def _mean_over(nodes: list[int], files: _Aligned, settings: Metrics) -> dict[str, float]:
-    """The mean metrics of some nodes."""
-    labels, truth, found = files.labels, files.paths, files.found
-    ignored, whose = labels.ignored, np.where(files.is_scored, files.nodes, -1)
-    if _has_one_cameras_boxes(files.truth) and _has_one_cameras_boxes(files.estimates):
-        # Distractors are then matched by overlap in the image, as in TrackEval.
-        truth = truth._replace(points=labels.states[:, 2:])
-        found = found._replace(points=files.estimates.columns(BOX))
-        ignored = ignored._replace(points=labels.ignored_states[:, 2:])
-    whose = without_distractors(truth, ignored, found, whose, settings.radius)
-    return _means(files.paths, files.found, whose, nodes, settings, files.have_names)
+    def _mean_over(self, nodes: list[int], whose: Ints, settings: Metrics) -> dict[str, float]:
+        """The mean metrics of some nodes. `whose` has each estimate's node, or −1."""
+        labels, truth, found = self._labels, self._paths, self._found
+        ignored, whose = labels.ignored, np.where(self._is_scored, whose, -1)
+        if _has_one_cameras_boxes(self.truth) and _has_one_cameras_boxes(self.estimates):
+            # Distractors are then matched by overlap in the image, as in TrackEval.
+            truth = truth._replace(points=labels.states[:, 2:])
+            found = found._replace(points=self.estimates.columns(BOX))
+            ignored = ignored._replace(points=labels.ignored_states[:, 2:])
+        whose = without_distractors(truth, ignored, found, whose, settings.radius)
+        return _means(self._paths, self._found, whose, nodes, settings, self._have_names)
 
 
 def _means(

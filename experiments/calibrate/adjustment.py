@@ -10,14 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from camnet.experiments.calibrate.pairing import Pairs
-from camnet.experiments.calibrate.parameters import (
-    BOTTOM,
-    CLOCK,
-    COUNT,
-    TOP,
-    Unknown,
-    weight_of,
-)
+from camnet.experiments.calibrate.parameters import BOTTOM, CLOCK, COUNT, TOP, Unknown, weight_of
 from camnet.sim.arrays import Bools, Floats, Ints
 from camnet.sim.cameras.box_model import linearised, measured
 from camnet.sim.cameras.optics import CameraRecords
@@ -107,18 +100,14 @@ class Bundle:
         hessian, gradient = np.zeros((len(self._free),) * 2), np.zeros(len(self._free))
         for index in self._moving:
             camera, places = self._cameras[index], np.flatnonzero(self._free // COUNT == index)
-            errors, nudges = (
-                camera.surprise(values[index]),
-                np.eye(COUNT)[self._free[places] % COUNT],
-            )
+            errors = camera.surprise(values[index])
+            nudges = np.eye(COUNT)[self._free[places] % COUNT]
             slopes = np.array([camera.surprise(values[index] + 1e-5 * n) for n in nudges])
             slopes = (slopes - errors) / 1e-5
             hessian[np.ix_(places, places)] = slopes * weight_of(errors) @ slopes.T
             gradient[places] = slopes * weight_of(errors) @ errors
-        hessian[-1, -1], gradient[-1] = (
-            1 / self._taller_variance,
-            self.taller / self._taller_variance,
-        )
+        hessian[-1, -1] = 1 / self._taller_variance
+        gradient[-1] = self.taller / self._taller_variance
         return hessian, gradient
 
     def _linearised(self, values: Floats) -> list[Linear]:
@@ -138,7 +127,7 @@ class Bundle:
             slopes = own[:, :, 1 + side * COUNT : 1 + (side + 1) * COUNT]
             usual = HEIGHT + self.taller
             _predict(lenses[index], people, usual, own[:, :, 0], slopes, own[:, :, -3:])
-            times = seen.times[seen.offsets.searchsorted(rows, "right") - 1] - values[index, CLOCK]
+            times = seen.times_of(rows) - values[index, CLOCK]
             if side == 0:
                 moments = times
             else:  # the second box is moved to the time of the first

@@ -61,17 +61,15 @@ def levelled(camera: Unknown, zoom: float) -> Floats:
     """A camera's values with the height, tilt and roll at which its people are of usual height."""
     camera = replace(camera, points=camera.points[:0])  # those need its place
     rows, values, trials = camera.seen.sample(200), camera.mean.copy(), []
-    boxes, values[ZOOM] = camera.seen.boxes[rows], zoom
-    middles = np.column_stack([boxes[:, 0], boxes[:, 1:].mean(axis=1)])
-    rays = camera.lens(values).rays_through(middles)
+    values[ZOOM] = zoom
+    rays = camera.lens(values).rays_through(camera.seen.middles_of(rows))
     for values[TILT] in np.append(np.arange(-6, 30, 1.5), np.arange(30, 91, 5)):
         values[[*PLACE, Z]] = 0, 0, 4
         for _ in range(2):  # a person's size is nearly inverse to the camera's height above them
             lens = camera.lens(values)
             east, north, up = (rays @ lens.pose[:, :3]).T
-            places = (
-                np.column_stack([east, north]) * ((values[Z] - HEIGHT / 2) / (1e-9 - up))[:, None]
-            )
+            reach = (values[Z] - HEIGHT / 2) / (1e-9 - up)
+            places = np.column_stack([east, north]) * reach[:, None]
             excess = np.log(boxes_of(lens, places)[:, 2:].max(axis=1) / camera.seen.sizes[rows])
             excess = excess[(up < 0) & np.isfinite(excess)]
             usual = float(np.median(excess)) if len(excess) else 0.0
@@ -123,9 +121,8 @@ def guesses(placed: Outlook, stated_clock: float, camera: Unknown, own: Outlook)
         shift = middles[0] + square * (np.array(cell) - SQUARES / 2)
         values = moved(moved(own.values, 0, -middles[1]), float(turn) * 360 / TURNS, shift)
         values[CLOCK] += lags[best]
-        found.append(
-            Guess(float(votes[best]) / math.sqrt(len(times)) / square, values, placed.values)
-        )
+        strength = float(votes[best]) / math.sqrt(len(times)) / square
+        found.append(Guess(strength, values, placed.values))
         votes[abs(lags - lags[best]) < 1] = 0
     return found
 

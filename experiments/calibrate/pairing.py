@@ -54,8 +54,7 @@ class Pairs(NamedTuple):
 def people_in(camera: Unknown, values: Floats, rows: Ints) -> People:
     """Place the people in these boxes. Those that no person could give are left out."""
     lens, seen = camera.lens(values), camera.seen
-    middles = np.column_stack([seen.boxes[rows, 0], seen.boxes[rows, 1:].mean(axis=1)])
-    rays = lens.rays_through(middles) @ lens.pose[:, :3]
+    rays = lens.rays_through(seen.middles_of(rows)) @ lens.pose[:, :3]
     rays /= np.linalg.norm(rays, axis=1, keepdims=True)
     by_size = lens.matrix[1, 1] * HEIGHT / seen.sizes[rows]
     by_slope = (lens.centre[2] - HEIGHT / 2) / np.maximum(-rays[:, 2], 1e-3)
@@ -63,7 +62,7 @@ def people_in(camera: Unknown, values: Floats, rows: Ints) -> People:
     guesses = lens.centre[:2] + ranges[:, None] * rays[:, :2]
     states, covariances = _located(lens.record, seen, rows, guesses)
     kept = np.isfinite(states).all(axis=1)
-    times = seen.times[seen.offsets.searchsorted(rows[kept], "right") - 1] - values[CLOCK]
+    times = seen.times_of(rows[kept]) - values[CLOCK]
     return People(rows[kept], times, states[kept], covariances[kept])
 
 

@@ -1,7 +1,7 @@
 """The numbers that are sought for each camera, and what is known of them beforehand."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class Unknown:
     base: CameraModel
     mean: Floats
     deviation: Floats
-    points: Floats = field(default_factory=lambda: np.empty((0, 4)))
+    points: Floats
     """Clicked points: u, v, x and y."""
 
     def states(self, value: int) -> bool:

@@ -63,9 +63,8 @@ class Calibration:
             cameras.append(camera)
         write_csv(self.cameras, place / "cameras.csv")
         write_csv(self.boxes, place / "boxes.csv")
-        write_summary(
-            self.summary, self.scenario.model_copy(update={"cameras": cameras}), place, as_run=False
-        )
+        scenario = self.scenario.model_copy(update={"cameras": cameras})
+        write_summary(self.summary, scenario, place, as_run=False)
 
     def table(self, shown: Collection[str] = tuple(QUANTITIES)) -> TextTable:
         """Each camera's values, give or take half their intervals."""
@@ -101,18 +100,14 @@ def _opencv_yaml(
     lines.append(f"fisheye_model: {is_fisheye:d}")
     for name, data in numbers.items():
         shape = f"   rows: {ROWS[name]}\n   cols: {len(data) // ROWS[name]}\n   dt: d"
-        lines += [
-            f"{name}: !!opencv-matrix",
-            shape,
-            f"   data: [{', '.join(map('{:.16e}'.format, data))}]",
-        ]
+        cells = ", ".join(f"{each:.16e}" for each in data)
+        lines += [f"{name}: !!opencv-matrix", shape, f"   data: [{cells}]"]
     return "\n".join([*lines, ""])
 
 
 def read_calibration(folder: Path) -> Calibration:
     """Open a folder that `camnet calibrate` wrote."""
-    cameras = read_csv(
-        folder / "cameras.csv", ("camera", "status"), ("camera", "status", *QUANTITIES)
-    )
+    text = "camera", "status"
+    cameras = read_csv(folder / "cameras.csv", text, (*text, *QUANTITIES))
     boxes = read_csv(folder / "boxes.csv", ("camera",), ("camera", "x", "y"))
     return Calibration(load(folder / "scenario.toml"), read_summary(folder), cameras, boxes)

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from camnet.scenarios.io.scans import SAME_FRAME
-from camnet.sim.arrays import Bools, Floats, Ints
+from camnet.scenarios.io.tables import rows_by
+from camnet.sim.arrays import Bools, Floats, Ints, assign
 from camnet.sim.cameras.box_model import BORDER, BORDER_NOISE
 from camnet.sim.cameras.boxes import measurements_of
 
@@ -43,18 +44,20 @@ class Sightings(NamedTuple):
     """(CELLS, CELLS): where boxes end. The rest of the image may be wall, or out of reach."""
 
     @property
-    def frames(self) -> Ints:
-        """The frame of each row."""
-        return np.arange(len(self.times)).repeat(np.diff(self.offsets))
-
-    @property
     def period(self) -> float:
         return float(np.median(np.diff(self.times))) if len(self.times) > 1 else 1.0
 
     def sample(self, most: int) -> Ints:
         """The rows of evenly spread frames, which have about this many boxes."""
         share = min(most / max(len(self.boxes), 1), 1)
-        return np.flatnonzero(self.frames * share % 1 < share)
+        frames = np.arange(len(self.times)).repeat(np.diff(self.offsets))
+        return np.flatnonzero(frames * share % 1 < share)
+
+    def times_of(self, rows: Ints) -> Floats:
+        return self.times[self.offsets.searchsorted(rows, "right") - 1]
+
+    def middles_of(self, rows: Ints) -> Floats:
+        return np.column_stack([self.boxes[rows, 0], self.boxes[rows, 1:].mean(axis=1)])
 
 
 def in_busy_windows(times: Floats, cameras: Ints) -> Bools:
@@ -78,9 +81,9 @@ def sightings_of(times: Floats, boxes: Floats, scores: Floats, size: Sequence[in
     kept = (frames % every == 0) & ~is_unsure
     times, boxes, frames = stamps[frames[kept]], boxes[kept], frames[kept]
     edges, sizes = measurements_of(boxes), boxes[:, 2:].max(axis=1)
-    by_frame = np.split(np.arange(len(times)), np.flatnonzero(np.diff(frames)) + 1)
+    by_frame = list(rows_by(frames))
     noise = _noise(boxes, by_frame, size)
-    people = _linked(times, edges, sizes, by_frame if len(times) else [])
+    people = _linked(times, edges, sizes, by_frame)
     velocities = _velocities(times, edges, people)
 
     extents = pd.DataFrame(np.column_stack([times, edges[:, :2]])).groupby(people)
@@ -112,8 +115,6 @@ def _noise(boxes: Floats, by_frame: list[Ints], size: Sequence[int]) -> Floats:
 
 def _linked(times: Floats, edges: Floats, sizes: Floats, by_frame: list[Ints]) -> Ints:
     """Each box's person, as the row of their first box. They are followed at a steady speed."""
-    from scipy.optimize import linear_sum_assignment
-
     people, speeds = np.arange(len(times)), np.zeros_like(edges)
     latest, before = np.empty(0, np.int64), -np.inf
     for rows in by_frame:
@@ -122,9 +123,7 @@ def _linked(times: Floats, edges: Floats, sizes: Floats, by_frame: list[Ints]) -
         gaps, is_new = (now - times[latest])[:, None], (people[latest] == latest)[:, None]
         moves = edges[rows] - (edges[latest] + gaps * speeds[latest])[:, None]
         reach = sizes[latest, None] * (0.12 + np.where(is_new, 1.0, 0.5) * gaps)
-        costs = (np.linalg.norm(moves * (1, 2, 0.7), axis=2) / reach).clip(max=1)
-        old, new = linear_sum_assignment(costs)
-        old, new = old[is_near := costs[old, new] < 1], new[is_near]
+        old, new = assign((1 - np.linalg.norm(moves * (1, 2, 0.7), axis=2) / reach).clip(0))
         gain = np.where(is_new, 1.0, 0.6)[old] / np.maximum(gaps[old], MEMORY / 2)
         people[rows[new]] = people[latest[old]]
         speeds[rows[new]] = speeds[latest[old]] + gain * moves[old, new]

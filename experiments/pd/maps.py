@@ -1,5 +1,6 @@
 """The P_D that a scenario's tracker would give a person at each place on the floor."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -35,43 +36,41 @@ class PdMap(NamedTuple):
     """(n, 2): the crowd among which it was worked out."""
 
 
-class PdMapper:
-    """Maps a scenario's cameras, on an empty floor or among the simulated crowd at one step."""
-
-    def __init__(self, scenario: Scenario, step: int | None = None) -> None:
-        self.scenario, self.deployment, self.step = scenario, Deployment(scenario), step
-        context = tracking_config(scenario, self.deployment).context
-        self._factors = PdFactors(context, scenario.tracker.pd, context.sensor)
-        self._crowd = np.empty((0, 2)) if step is None else self._crowd_at(step)
-        self._x, self._y = cell_centres(scenario.area.bounds, CELLS)
-        x, y = np.meshgrid(self._x, self._y)
-        self._is_floor = shapely.intersects_xy(self.deployment.walls.floor, x, y)
-        self._places = np.column_stack([x[self._is_floor], y[self._is_floor]])
-
-    def _crowd_at(self, step: int) -> Floats:
-        world = World(self.scenario, self.deployment)
-        if step not in range(world.clock.steps):
-            raise InputError(f"`step` must be from 0 to {world.clock.steps - 1}, not {step}")
-        truth = world.paths(world.streams(self.scenario.seed), stepwise=True)(range(step + 1))
-        places = truth.states[truth.labels()[0] == step, :2]
-        return places[np.isfinite(places[:, 0])]
-
-    def map_of(self, camera: str) -> PdMap:
-        if camera not in (names := self.deployment.names):
-            advice = suggest(str(camera), names)
-            raise InputError(f"`camera`: no camera {camera!r} is in use; {advice}")
-        people = certain_people(np.vstack([self._places, self._crowd]), HEIGHT)
-        cells = len(self._places)
-        people[:, [VAR_X, VAR_Y]] = VARIANCE
-        people[:cells, CHANCE_TO] = 0  # the cells hide nobody
-        pd = np.full(self._is_floor.shape, np.nan)
-        pd[self._is_floor] = self._factors.whole_pd(names.index(camera), people)[:cells]
-        return PdMap(camera, self._x, self._y, pd, self._crowd)
-
-
 def pd_map(scenario: ScenarioLike, camera: str, step: int | None = None) -> PdMap:
     """Return a camera's P_D, by `tracker.pd`, for a person at each place on the floor.
 
     With `step`, the simulated targets at that step stand in the way too.
     """
-    return PdMapper(load(scenario), step).map_of(camera)
+    scenario = load(scenario)
+    return next(pd_maps(scenario, Deployment(scenario), [camera], step))
+
+
+def pd_maps(
+    scenario: Scenario, deployment: Deployment, cameras: Iterable[str], step: int | None
+) -> Iterator[PdMap]:
+    """Yield the `pd_map` of each of these cameras."""
+    context, names = tracking_config(scenario, deployment).context, deployment.names
+    factors = PdFactors(context, scenario.tracker.pd, context.sensor)
+    crowd = np.empty((0, 2)) if step is None else _crowd_at(scenario, deployment, step)
+    x, y = cell_centres(scenario.area.bounds, CELLS)
+    cells = np.dstack(np.meshgrid(x, y))
+    is_floor = shapely.intersects_xy(deployment.walls.floor, cells[..., 0], cells[..., 1])
+    people, count = certain_people(np.vstack([cells[is_floor], crowd]), HEIGHT), is_floor.sum()
+    people[:, [VAR_X, VAR_Y]] = VARIANCE
+    people[:count, CHANCE_TO] = 0  # the cells hide nobody
+    for camera in cameras:
+        if camera not in names:
+            advice = suggest(str(camera), names)
+            raise InputError(f"`camera`: no camera {camera!r} is in use; {advice}")
+        pd = np.full(is_floor.shape, np.nan)
+        pd[is_floor] = factors.whole_pd(names.index(camera), people)[:count]
+        yield PdMap(camera, x, y, pd, crowd)
+
+
+def _crowd_at(scenario: Scenario, deployment: Deployment, step: int) -> Floats:
+    world = World(scenario, deployment)
+    if step not in range(world.clock.steps):
+        raise InputError(f"`step` must be from 0 to {world.clock.steps - 1}, not {step}")
+    truth = world.paths(world.streams(scenario.seed), stepwise=True)(range(step + 1))
+    places = truth.states[truth.labels()[0] == step, :2]
+    return places[np.isfinite(places[:, 0])]

@@ -21,14 +21,14 @@ def save_count_plots(
     result: Result, directory: Path, suffix: str, width: float | None
 ) -> list[Path]:
     """Write the heat map, and the zones' occupancy if anyone visited them."""
-    with plotting(files := directory / f"heat.{suffix}", width) as figure:
+    with plotting(heat := directory / f"heat.{suffix}", width) as figure:
         _draw_heat(figure.panel(*map_size(result.scenario)), result)
     if result.visits is None or not len(result.visits):
-        return [files]
-    with plotting(directory / f"occupancy.{suffix}", width) as figure:
+        return [heat]
+    with plotting(occupancy := directory / f"occupancy.{suffix}", width) as figure:
         _draw_occupancy(figure.panel(7.4, 3.4), result)
         figure.add_legend()
-    return [files, directory / f"occupancy.{suffix}"]
+    return [heat, occupancy]
 
 
 def _draw_heat(axes: Axes, result: Result) -> None:
@@ -52,11 +52,8 @@ def _draw_heat(axes: Axes, result: Result) -> None:
         axes.annotate(
             "", (a + b) / 2, right, textcoords="offset points", arrowprops=arrow, zorder=6
         )
-        axes.text(
-            *line.points[-1],
-            f" {literal(line.name)}: {forward:,} forward, {backward:,} back",
-            **NAME,
-        )
+        words = f" {literal(line.name)}: {forward:,} forward, {backward:,} back"
+        axes.text(*line.points[-1], words, **NAME)
     axes.set_title("Where people were")
 
 

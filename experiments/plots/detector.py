@@ -112,24 +112,20 @@ def draw_view(axes: Axes, mask: Mask, findings: FrameResult, view: int, crop: li
 
 def draw_likelihoods(axes: Axes, scenario: Scenario, findings: FrameResult) -> None:
     """Draw the cells' scores round the candidates. Cells too small to see show their maximum."""
-    places, grid, (x0, y0, x1, y1) = (
-        findings.candidates[:, :2],
-        scenario.detector.grid,
-        scenario.area.bounds,
-    )
+    places, grid = findings.candidates[:, :2], scenario.detector.grid
+    low, high = np.reshape(scenario.area.bounds, (2, 2))
     if len(places):
         reach = 0.6 * np.ptp(places, axis=0).max() + 2 * scenario.detector.height
         middle = (places.min(axis=0) + places.max(axis=0)) / 2
-        x0, y0 = np.maximum(
-            (x0, y0), (x0, y0) + (middle - reach - (x0, y0)) // grid * grid
-        ).tolist()
-        x1, y1 = np.minimum((x1, y1), middle + reach).tolist()
-    is_cropped = (x0, y0, x1, y1) != scenario.area.bounds
-    (site := SiteMap(axes, scenario, window=(x0, y0, x1, y1) if is_cropped else None)).draw_views()
-    cells = findings.cells[within(findings.cells[:, :2], (x0, y0, x1, y1))]
+        low = low + ((middle - reach - low) // grid).clip(0) * grid
+        high = np.minimum(high, middle + reach)
+    x0, y0, x1, y1 = window = (*low.tolist(), *high.tolist())
+    is_cropped = window != scenario.area.bounds
+    (site := SiteMap(axes, scenario, window=window if is_cropped else None)).draw_views()
+    cells = findings.cells[within(findings.cells[:, :2], window)]
     block = grid * math.ceil(max(x1 - x0, y1 - y0) / grid / MAP_CELLS)
     best = np.full((int((y1 - y0) / block) + 2, int((x1 - x0) / block) + 2), np.nan)
-    i, j = ((cells[:, :2] - (x0, y0)) / block).astype(int).T
+    i, j = ((cells[:, :2] - low) / block).astype(int).T
     np.fmax.at(best, (j, i), cells[:, 2])
     bounds = x0, y0, x0 + block * best.shape[1], y0 + block * best.shape[0]
     image = site.draw_field(best, bounds, cmap="cividis_r", interpolation="nearest", zorder=2)

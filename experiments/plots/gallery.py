@@ -27,13 +27,7 @@ from camnet.experiments.plots.arrangement import (
 )
 from camnet.experiments.plots.figure import Plot, plotting
 from camnet.experiments.plots.losses import draw_causes
-from camnet.experiments.plots.style import (
-    key_title,
-    literal,
-    metric_title,
-    setting_title,
-    value_title,
-)
+from camnet.experiments.plots.style import key_title, metric_title, value_title
 from camnet.experiments.results.sweep import SweepResult, metrics_in
 from camnet.experiments.sweep.labels import Labels, check_labels
 from camnet.experiments.sweep.statistics import by_setting, check_known, own_keys
@@ -78,7 +72,7 @@ def save_sweep_plots(
         with plotting(files[-1], options.width) as figure:
             getattr(figures, kind)(figure)
             if not figure.is_for_print:
-                figure.suptitle(literal(result.name))
+                figure.suptitle(style.literal(result.name))
     return files
 
 
@@ -91,9 +85,8 @@ class SweepFigures:
         keys = options.x, options.curves, options.facets
         own = own_keys(result.summary, list(result.axes))
         self._labels = result.labels | check_labels(options.labels, result.axes, result.metrics)
-        self._chosen = arrange(result.axes, own, result.metrics, *keys)._replace(
-            labels=self._labels
-        )
+        chosen = arrange(result.axes, own, result.metrics, *keys)
+        self._chosen = chosen._replace(labels=self._labels)
         check_known("metric", options.metrics, [*result.metrics, *self._timed])
         self._metrics = list(options.metrics or result.headline)
         self._errors = [name for name in self._timed if name in ("mean_error", "matched_error")]
@@ -115,11 +108,9 @@ class SweepFigures:
             raise InputError(f"the plot {kind} needs {lacks[kind]}")
         if kinds or chosen.against:
             return kinds or ["cost"]
-        suits = {"cost": shows_cost(self._result), "over_time": False}
-        suits["curves"] = bool(self._options.x) or not have_no_common_axis(
-            self._result.axes, chosen.own
-        )
-        suits["losses"] = len(summary) <= MAX_BARS
+        has_axis = not have_no_common_axis(self._result.axes, chosen.own)
+        suits = {"cost": shows_cost(self._result), "curves": self._options.x or has_axis}
+        suits |= {"losses": len(summary) <= MAX_BARS, "over_time": False}
         return [kind for kind in KINDS if suits.get(kind, True) and not lacks.get(kind)]
 
     def curves(self, figure: Plot) -> None:
@@ -194,20 +185,16 @@ class SweepFigures:
     def losses(self, figure: Plot) -> None:
         """Draw the shares of the causes of loss, with a bar for each setting."""
         summary, chosen = self._result.summary, self._chosen
-        keys = list(
-            filter(None, dict.fromkeys([chosen.curves, chosen.x, *chosen.others, *chosen.own]))
-        )
+        keys = filter(None, [chosen.curves, chosen.x, *chosen.others, *chosen.own])
         rows = summary.iloc[_some_panels(range(len(summary)), 4 * MAX_BARS)]
-        draw_causes(figure.panel(8), rows, keys, self._labels)
+        draw_causes(figure.panel(8), rows, list(dict.fromkeys(keys)), self._labels)
         figure.add_legend()
 
     def _each_setting(self) -> Arrangement:
         """A curve for each setting; if that overfills the legend, with a panel for each series."""
         chosen = self._chosen.versus(TIME)
-        is_full = (
-            len(chosen.parts(self._result.summary, [SERIES] if chosen.own else [])) > MAX_LEGEND
-        )
-        if is_full and chosen.curves == SERIES:
+        parts = chosen.parts(self._result.summary, [SERIES] if chosen.own else [])
+        if len(parts) > MAX_LEGEND and chosen.curves == SERIES:
             return chosen._replace(curves=None, others=[SERIES, *chosen.others])
         return chosen
 
@@ -233,9 +220,8 @@ def _panels(
     grid = figure.panels(count, columns, (5.5, 4) if count == 1 else (3.7, 3.1))
     panels = []
     for index, ((values, rows), metric) in enumerate(product(parts, metrics)):
-        lines = (
-            setting_title({k: v}, chosen.labels, named) for k, v in zip(facets, values, strict=True)
-        )
+        settings = zip(facets, values, strict=True)
+        lines = (style.setting_title({k: v}, chosen.labels, named) for k, v in settings)
         grid[index].set_title("\n".join(lines), size="medium")
         for name in share if index >= len(metrics) else ():
             getattr(grid[index], f"share{name}")(grid[index % len(metrics)])

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from camnet.experiments.pd.maps import PdMapper
+from camnet.experiments.pd.maps import pd_maps
 from camnet.experiments.pd.reliability import FEW, largest_gap
 from camnet.experiments.plots.figure import Plot
 from camnet.experiments.plots.site import SiteMap, map_size
 from camnet.experiments.plots.style import COLOURS, MARKERS, add_key, colour, literal
+from camnet.scenarios.deployment import Deployment
 from camnet.scenarios.load import ScenarioLike, load
 from camnet.sim.errors import InputError
 
@@ -22,19 +23,17 @@ def plot_pd(
     scenario: ScenarioLike, camera: str | Sequence[str] | None = None, step: int | None = None
 ) -> Plot:
     """Return a figure of `pd_map`, with a panel for each camera named; by default the first six."""
-    mapper = PdMapper(load(scenario), step)
-    scenario, deployment = mapper.scenario, mapper.deployment
+    deployment = Deployment(scenario := load(scenario))
     names = [camera] if isinstance(camera, str) else camera or deployment.names[:USUAL_PANELS]
     if len(names) > MAX_PANELS:
         raise InputError(f"`camera`: at most {MAX_PANELS} maps fit in one picture")
     figure, (width, height) = Plot(), map_size(scenario, 1 if len(names) == 1 else 0.6)
     panels = figure.panels(len(names), 2 if len(names) == 4 else 3, (width, height + 0.3))
-    for axes, name in zip(panels, names, strict=True):
-        found = mapper.map_of(name)
+    for axes, found in zip(panels, pd_maps(scenario, deployment, names, step), strict=True):
         image = SiteMap(axes, scenario, deployment).draw_field(found.pd, cmap="Blues", clim=(0, 1))
         if len(found.people):
             axes.plot(*found.people.T, "o", color=COLOURS[3], mec="k", markersize=5, label="person")
-        axes.set_title(f"camera {literal(name)}", size=11)
+        axes.set_title(f"camera {literal(found.camera)}", size=11)
     where = "on an empty floor" if step is None else f"among the crowd at step {step}"
     figure.suptitle(f"{literal(scenario.name)}: P_D of a person {where}")
     figure.colorbar(image, ax=figure.axes, shrink=0.7, label="P_D")

@@ -117,13 +117,8 @@ class SiteMap:
         label = "camera" if len(self.shown(shapely.points(positions))) else ""
         (marks,) = self.axes.plot(*positions.T, "ks", markersize=size, zorder=5, label=label)
         if not self.awake.all():
-            hollow: Style = {
-                "markersize": size,
-                "zorder": 5.1,
-                "mfc": "w",
-                "label": "asleep or flat",
-            }
-            self.axes.plot(*positions[~self.awake].T, "ks", **hollow)
+            hollow: Style = {"zorder": 5.1, "mfc": "w", "label": "asleep or flat"}
+            self.axes.plot(*positions[~self.awake].T, "ks", markersize=size, **hollow)
         sharing: dict[tuple[float, float], list[str]] = {}
         for name, (x, y) in zip(names, positions, strict=True) if len(names) <= MAX_NAMES else ():
             sharing.setdefault((x, y), []).append(name)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, Locator
 
 from camnet.experiments.formatting import printable
-from camnet.experiments.sweep.labels import NO_LABELS, Labels, key_label, metric_label
+from camnet.experiments.sweep.labels import Labels, key_label, metric_label
 from camnet.experiments.sweep.statistics import is_named
 
 # Okabe and Ito's palette, whose colours stay distinct under the common colour blindnesses.
@@ -52,12 +52,12 @@ def literal(text: object) -> str:
     return (shown if len(shown) <= 80 else shown[:79] + "…").replace("$", r"\$")
 
 
-def key_title(key: str, labels: Labels = NO_LABELS) -> str:
+def key_title(key: str, labels: Labels) -> str:
     """Return an axis label for a scenario key, with its unit."""
     return literal(key_label(key, labels))
 
 
-def metric_title(name: str, labels: Labels = NO_LABELS) -> str:
+def metric_title(name: str, labels: Labels) -> str:
     """Return an axis label for a metric, with its unit."""
     return literal(metric_label(name, labels))
 
@@ -76,7 +76,7 @@ def setting_title(setting: Mapping[str, Any], labels: Labels, own: Sequence[str]
     )
 
 
-def name_ticks(axes: Axes, values: Sequence[Any], given: Labels = NO_LABELS) -> None:
+def name_ticks(axes: Axes, values: Sequence[Any], given: Labels) -> None:
     """Label the places 0, 1, ... on the x axis with the values."""
     labels = [value_title(value, given) for value in values]
     places = range(0, len(values), 1 + len(values) // 16)

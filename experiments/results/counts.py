@@ -39,10 +39,9 @@ def count_tables(
         is_last = events[["time", "place"]] != np.roll(events[["time", "place"]], -1)
         order = np.flatnonzero(is_last)[events["time"][is_last].argsort(kind="stable")]
         tables["occupancy"] = events["time"][order], zones[events["place"][order]], people[order]
-        flows = np.array([(*pair, n) for pair, n in counts.flows().most_common()], int).reshape(
-            -1, 3
-        )
-        tables["flows"] = zones[flows[:, 0]], zones[flows[:, 1]], flows[:, 2]
+        flows = np.array([(*pair, n) for pair, n in counts.flows().most_common()], int)
+        origins, destinations, people = flows.reshape(-1, 3).T
+        tables["flows"] = zones[origins], zones[destinations], people
     return {
         name: pd.DataFrame(dict(zip(COLUMNS[name], columns, strict=True)))
         for name, columns in tables.items()

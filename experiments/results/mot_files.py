@@ -17,7 +17,7 @@ from camnet.scenarios.io.names import safe_name
 from camnet.scenarios.io.recordings import Recording
 from camnet.scenarios.posing import Stage
 from camnet.scenarios.schema.scenario import Scenario
-from camnet.sim.arrays import Floats, Ints, ranges_from
+from camnet.sim.arrays import Floats, Ints, spread
 from camnet.sim.cameras.person import HEIGHT, boxes_of
 from camnet.sim.cameras.timing import Timing
 
@@ -58,14 +58,14 @@ def track_boxes(
         else:
             near = np.arange(*steps.searchsorted([nearest[0], nearest[-1] + 1]))
         firsts, stops = (steps[near].searchsorted(nearest, side) for side in ("left", "right"))
-        rows, counts = near[ranges_from(firsts, stops - firsts)], stops - firsts
-        later = (times - clock.times(nearest)).repeat(counts)
+        frame, among = spread(firsts, stops)
+        rows, later = near[among], (times - clock.times(nearest))[frame]
         places = states[rows, :2] + later[:, None] * states[rows, 2:]
         seen = shapely.intersects_xy(feet, places) | shapely.intersects_xy(waist, places)
         assert lens
         boxes = boxes_of(lens, places[seen])
         kept = ((boxes[:, :2] < lens.size) & (boxes[:, :2] + boxes[:, 2:] > 0)).all(axis=1)
-        return [frames.repeat(counts)[seen][kept], ids[rows][seen][kept], *boxes[kept].round(2).T]
+        return [frames[frame][seen][kept], ids[rows][seen][kept], *boxes[kept].round(2).T]
 
     tables, sites = {}, [each.config.deployment or deployment for each in stages] or [deployment]
     changes = clock.times(np.array([each.steps.start - 1 for each in stages[1:]])) + clock.rounding
