@@ -79,6 +79,8 @@ class LiveNode:
         self._stamp, self._filmed = math.nan, -math.inf
         """The time of its camera's last frame, on the site's clock and when it came."""
         self._loop: Loop | None = None
+        self._next = 0
+        """The step that its loop plays next."""
         self._untold: tuple[int, Tracks] | None = None
         self.on_final_step: Callable[[FinalStep], None] | None = None
         self.owned, self.may_count = set[int](), True
