@@ -60,6 +60,11 @@ class FrameResult:
         """(people, 3): x, y and the likelihood."""
         return self.candidates[self.chosen]
 
+    @property
+    def places(self) -> Floats:
+        """(people, 2): x and y."""
+        return self.candidates[self.chosen, :2]
+
 
 class MaskDetector(ABC):
     """A detector for one rig of cameras. It is given the frames of one recording, in order."""

@@ -27,7 +27,7 @@ def colours_of(found: FrameResult, shots: Sequence[Shot], eyes: Floats) -> Float
     Only foreground counts, and none that is within the box of someone nearer to the camera.
     Whoever is hidden in every view has zeros.
     """
-    boxes, places = found.boxes.only(np.array(found.chosen, int)).pixels, found.people[:, :2]
+    boxes, places = found.boxes.only(np.array(found.chosen, int)).pixels, found.places
     counts = np.zeros((len(places), BANDS, 3, BINS))
     for (mask, picture, _), own, eye in zip(shots, boxes, eyes, strict=True):
         if mask is not None and picture is not None:

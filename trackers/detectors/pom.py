@@ -111,10 +111,8 @@ class PomDetector(MaskDetector):
         step = max(int(narrowest / BLOCKS), 1)
         rounded = ((pixels + step // 2) // step * step).clip(max=size * 2)
         us, vs = (np.union1d(rounded[:, axis::2], [0, size[axis]]) for axis in range(2))
-        rounded[:, ::2], rounded[:, 1::2] = (
-            us.searchsorted(rounded[:, ::2]),
-            vs.searchsorted(rounded[:, 1::2]),
-        )
+        rounded[:, ::2] = us.searchsorted(rounded[:, ::2])
+        rounded[:, 1::2] = vs.searchsorted(rounded[:, 1::2])
         filled = np.diff(np.diff(sums_at(self.grid.integrals, view, us, vs), axis=0), axis=1)
         areas = np.outer(np.diff(vs), np.diff(us)).astype(float)
         return Blocks(cells, rounded, areas, filled.astype(float))
@@ -127,13 +125,8 @@ def _add_distances(view: Blocks, q: Floats, total: Floats) -> None:
     # Running products of these corners, across and then down, give 1 − A.
     corners = np.ones((rows + 1, columns + 1))
     for index, cell in enumerate(cells):
-        left, top, right, bottom = (
-            boxes[index, 0],
-            boxes[index, 1],
-            boxes[index, 2],
-            boxes[index, 3],
-        )
-        empty = 1 - q[cell]
+        box, empty = boxes[index], 1 - q[cell]
+        left, top, right, bottom = box[0], box[1], box[2], box[3]
         corners[top, left] *= empty
         corners[bottom, right] *= empty
         corners[top, right] /= empty

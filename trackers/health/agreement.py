@@ -7,12 +7,12 @@ faulty, for a return to it. Someone who stands still counts once, and not in eve
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from camnet.sim.arrays import Bools, Floats, Ints
 from camnet.sim.jit import inline, kernel
+from camnet.trackers.health.witnesses import AGE, Sightings
 
 LOOSE, TIGHT = range(2)
 """A camera confirms a person loosely if it sees someone there, and tightly if it also places them
@@ -33,7 +33,7 @@ FADING = 30.0
 
 CAMERA = np.dtype(
     [
-        ("corner", float, 2),
+        ("bounds", float, 4),
         ("cell", float, 2),
         ("cells", np.float32, (CELLS * CELLS, 4)),  # loose, tight, sightings, stated rate
         ("totals", float, 3),  # the first three of those, over the view
@@ -44,35 +44,26 @@ CAMERA = np.dtype(
     ]
 )
 
-
-class Sightings(NamedTuple):
-    """The people whom other, trusted cameras see at one moment, in each camera's view."""
-
-    camera: Ints
-    places: Floats
-    """(n, 3): x, y, and the radius within which someone who stands still would stay."""
-    confirmed: Bools
-    """(n, 2): whether that camera confirms them, LOOSE and TIGHT."""
+Rate = Callable[[int, Floats], Floats | float]
+"""A camera's stated P_D at some places."""
 
 
 class Agreement:
     """Each camera's usual agreement with the others, and the evidence that it has changed."""
 
-    def __init__(self, bounds: Floats, rate: Callable[[int, Floats], Floats | float]) -> None:
-        """`bounds` (cameras, 4) hold the views. `rate` is a camera's stated P_D at some places."""
-        self._cameras = np.zeros(len(bounds), CAMERA)
-        for camera, own in enumerate(bounds):
-            self.forget(camera, own, rate)
+    def __init__(self, cameras: int) -> None:
+        self._cameras = np.zeros(cameras, CAMERA)
+        self._cameras["bounds"] = math.nan
 
-    def forget(
-        self, camera: int, bounds: Floats, rate: Callable[[int, Floats], Floats | float]
-    ) -> None:
-        """Begin afresh with a camera, whose view is now within these bounds."""
-        self._cameras[camera] = np.zeros((), CAMERA)
-        own, cell = self._cameras[camera], np.fmax((bounds[2:] - bounds[:2]) / CELLS, SMALLEST_CELL)
-        own["corner"], own["cell"], own["spots"][:, 2] = bounds[:2], cell, -math.inf
-        centres = bounds[:2] + cell * (np.indices((CELLS, CELLS)).reshape(2, -1).T + 0.5)
-        own["cells"][:, 3] = rate(camera, centres)
+    def use_views(self, bounds: Floats, rate: Rate) -> None:
+        """Begin afresh with each camera whose view has other `bounds` (cameras, 4) than before."""
+        for camera in np.flatnonzero((bounds != self._cameras["bounds"]).any(axis=1)).tolist():
+            self._cameras[camera] = np.zeros((), CAMERA)
+            own, (low, high) = self._cameras[camera], bounds[camera].reshape(2, 2)
+            cell = np.fmax((high - low) / CELLS, SMALLEST_CELL)
+            own["bounds"], own["cell"], own["spots"][:, 2] = bounds[camera], cell, -math.inf
+            centres = low + cell * (np.indices((CELLS, CELLS)).reshape(2, -1).T + 0.5)
+            own["cells"][:, 3] = rate(camera, centres)
 
     def __deepcopy__(self, memo: object) -> "Agreement":
         twin = object.__new__(Agreement)  # NumPy copies records field by field, which is slow
@@ -104,12 +95,12 @@ class Agreement:
 
 @kernel
 def _add(cameras: np.ndarray, time: float, sightings: Sightings, is_faulty: Bools) -> Ints:
-    for row, index in enumerate(sightings.camera):
-        camera, (x, y, radius) = cameras[index], sightings.places[row]
-        if not _is_new(camera.spots, x, y, radius, time):
+    for row, index in enumerate(sightings.cameras):
+        camera, x, y = cameras[index], sightings.people[row, 0], sightings.people[row, 1]
+        if not _is_new(camera.spots, x, y, sightings.people[row, AGE], time):
             continue
-        i = min(max(int((x - camera.corner[0]) / camera.cell[0]), 0), CELLS - 1)
-        j = min(max(int((y - camera.corner[1]) / camera.cell[1]), 0), CELLS - 1)
+        i = min(max(int((x - camera.bounds[0]) / camera.cell[0]), 0), CELLS - 1)
+        j = min(max(int((y - camera.bounds[1]) / camera.cell[1]), 0), CELLS - 1)
         cell, totals = camera.cells[i * CELLS + j], camera.totals
         for level in range(2):
             exactness = totals[TIGHT] / (totals[LOOSE] + 2 * TRUST) if level == TIGHT else 1.0

@@ -17,10 +17,8 @@ from camnet.sim.jit import kernel
 from camnet.sim.searching import count_below
 from camnet.trackers.health.agreement import ALARM, SUSPECT
 from camnet.trackers.health.faults import BESIDE, ELSEWHERE, Diagnosis
-from camnet.trackers.health.witnesses import POINT
+from camnet.trackers.health.witnesses import POINT, Sightings
 
-HISTORY = 64
-"""So many moments are kept for a diagnosis."""
 RARELY, FEW = 0.2, 0.3
 """A camera that reports anything in under a share RARELY of its frames is silent. One that confirms
 under a share FEW of people, for no cause that is found, has moved."""
@@ -61,12 +59,11 @@ NO_FRAME = Frame(-math.inf, 0.0, np.empty((0, POINT)), np.empty((0, 4)), math.in
 
 
 class Record(NamedTuple):
-    """One moment: the cameras' frames, and each sighting's camera and person."""
+    """One moment: the cameras' frames, and the sightings in their views."""
 
     time: float
     frames: dict[int, Frame]
-    cameras: Ints
-    people: Floats
+    sightings: Sightings
 
 
 class Series(NamedTuple):
@@ -81,9 +78,9 @@ class Trial(NamedTuple):
     """How causes are tried on one camera's frames."""
 
     eye: Floats
-    confirmed: Callable[[Sequence[Frame], Series, float, Floats], Floats]
-    """From frames, the people seen by the others, the time between those, and causes: for each
-    cause, how many of the people `supposed` are confirmed tightly, and of how many."""
+    confirms: Callable[[Frame, Floats, Floats], Floats]
+    """From a frame, some people, and how far apart in time those were seen: 1 for each that the
+    frame confirms tightly, 0 for each that it does not, and NaN where it has no say."""
     frozen: str
     """The words for frames that repeat."""
     resized: Callable[[Sequence[Frame]], Iterable[tuple[str, list[Frame]]]] = lambda frames: ()
@@ -96,13 +93,10 @@ def diagnosis_of(
     """The cause that explains a camera's frames since then, if any does."""
     frames = [one.frames[camera] for one in history if one.time >= since and camera in one.frames]
     reporting = [frame for frame in frames if len(frame.report)]
-    times, people = (
-        [each.time for each in history],
-        [h.people[h.cameras == camera] for h in history],
-    )
-    crowd = np.mean(
-        [len(own) for own, time in zip(people, times, strict=True) if time >= since] or 0
-    )
+    times = np.array([one.time for one in history])
+    people = [seen.people[seen.cameras == camera] for *_, seen in history]
+    counts = np.array([len(own) for own in people], np.int64)
+    crowd = counts[times >= since].sum() / max((times >= since).sum(), 1)
     needs = ALARM / (2 if crowd >= CROWD else 1)
     if len(frames) > 2 and frames[-1].since <= frames[-3].time:
         return Diagnosis("frozen", trial.frozen, frames[-1].since, SUSPECT if reporting else needs)
@@ -112,7 +106,7 @@ def diagnosis_of(
         return Diagnosis("silent", detail, None, needs)
     if len(history) < 2 or not crowd:
         return None
-    seen = Series(np.array(times), offsets_of(list(map(len, people))), np.concatenate(people))
+    seen = Series(times, offsets_of(counts), np.concatenate(people))
     found, lead, share = _best_cause(reporting[-LATEST:], seen, trial)
     if lead >= SURE and crowd >= CROWD:
         return found._replace(needs=ALARM / 2 if found.fault == "misaligned" else SUSPECT)
@@ -126,7 +120,18 @@ def _best_cause(
 ) -> tuple[Diagnosis, float, float]:
     """The cause that scores best, by how much it leads, and the share confirmed without it."""
     causes = _causes(gap := float(np.median(np.diff(seen.times))))
-    counts = trial.confirmed(frames, seen, gap, causes)
+
+    def counted(frames: Sequence[Frame], causes: Floats) -> Floats:
+        """For each cause, how many of the people `supposed` are confirmed, and of how many."""
+        counts = np.zeros((len(causes), 2))
+        for frame in frames:
+            cause, people, apart = supposed(frame.time, seen, gap, trial.eye, causes)
+            votes = trial.confirms(frame, people, apart)
+            counts[:, 0] += np.bincount(cause, votes == 1, len(causes))
+            counts[:, 1] += np.bincount(cause, votes >= 0, len(causes))
+        return counts
+
+    counts = counted(frames, causes)
     shares = counts[:, 0] / counts[:, 1].clip(1)
     chance = np.clip(np.median(shares), LEAST_CHANCE, MOST_CHANCE)
     hit, miss = np.log([USUAL / chance, (1 - USUAL) / (1 - chance)])
@@ -144,8 +149,7 @@ def _best_cause(
         off = f"{abs(math.degrees(turn)):.2g}°" if turn else f"{math.hypot(*shift):.1f} m"
         found = Diagnosis("moved", f"it sees people about {off} from where the others do")
     for detail, resized in trial.resized(frames) if slight < SURE else ():
-        count = trial.confirmed(resized, seen, gap, causes[:1])[0]
-        if (own := count @ (hit - miss, miss) - slight) > max(lead, 0):
+        if (own := counted(resized, causes[:1])[0] @ (hit - miss, miss) - slight) > max(lead, 0):
             found, lead = Diagnosis("image_size", detail), own
     return found, float(lead), shares[0]
 

@@ -13,12 +13,15 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
-from camnet.sim.arrays import Bools, Floats, Ints, offsets_of
-from camnet.trackers.health.agreement import ALARM, LOOSE, SUSPECT, TIGHT, Agreement, Sightings
+from camnet.sim.arrays import Bools, Ints, offsets_of
+from camnet.trackers.health.agreement import ALARM, LOOSE, SUSPECT, TIGHT, Agreement, Rate
+from camnet.trackers.health.diagnosis import Record
 from camnet.trackers.health.faults import BESIDE, Diagnosis, Fault
 
 MOMENT = 0.25
 """About so many seconds lie between the moments at which cameras are compared."""
+HISTORY = 64
+"""So many moments are kept for a diagnosis."""
 BRIEFEST = 2.0
 """Seconds. A disagreement that is over sooner is no fault."""
 REVIEW, SETTLING = 0.49, 8.0
@@ -57,27 +60,21 @@ class Overlaps:
         order = order[first[order] != second[order]]
         self.cameras: Ints = second[order]
         self.offsets = offsets_of(np.bincount(first[order], minlength=len(tree.geometries)))
-        self.bounds: Floats = np.nan_to_num(shapely.bounds(views))
 
     def of(self, camera: int) -> Ints:
         return self.cameras[self.offsets[camera] : self.offsets[camera + 1]]
-
-    def __deepcopy__(self, memo: object) -> "Overlaps":
-        return self
 
 
 class Judge:
     """Keeps the list of faults. A faulty camera is not `trusted`, if the fault is surely its own.
 
-    `agreement` is made with the `overlaps`' bounds. Unless it `drops` them, faulty cameras are no
-    witnesses here, but are still `used` by the tracker.
+    Unless it `drops` them, faulty cameras are no witnesses, but are still `used` by the tracker.
     """
 
-    def __init__(
-        self, names: Sequence[str], overlaps: Overlaps, agreement: Agreement, drops: bool
-    ) -> None:
-        self._names, self.overlaps, self.agreement = names, overlaps, agreement
-        self._drops = drops
+    def __init__(self, names: Sequence[str], views: ArrayLike, rate: Rate, drops: bool) -> None:
+        self._names, self._drops, self.agreement = names, drops, Agreement(len(names))
+        self.use_views(views, rate)
+        self.history: tuple[Record, ...] = ()
         self.trusted, self._is_faulty = np.ones(len(names), bool), np.zeros(len(names), bool)
         self._is_paused = np.zeros(len(names), bool)
         """The suspects that go unused until it is clear whether they are faulty."""
@@ -93,8 +90,13 @@ class Judge:
         """Whether it has yet to be checked for a fault that it has had from the beginning."""
         self._began, self._reviewed = math.inf, -math.inf
 
+    def use_views(self, views: ArrayLike, rate: Rate) -> None:
+        """Take the ground that each camera now sees."""
+        self.overlaps = Overlaps(views)
+        self.agreement.use_views(np.nan_to_num(shapely.bounds(views)), rate)
+
     def __deepcopy__(self, memo: dict[int, object]) -> "Judge":
-        memo |= {id(self._ended): self._ended, id(self._names): self._names}
+        memo |= {id(same): same for same in (self._names, self.overlaps, self.history, self._ended)}
         (twin := object.__new__(Judge)).__dict__ = copy.deepcopy(vars(self), memo)
         return twin
 
@@ -109,8 +111,10 @@ class Judge:
         every = [*self._ended, *self._open.values(), *self._inexact.values()]
         return sorted(every, key=lambda fault: (fault.start, fault.camera))
 
-    def hear(self, time: float, sightings: Sightings, evidence: Evidence) -> None:
+    def hear(self, record: Record, evidence: Evidence) -> None:
         """Take one moment's sightings, which only `trusted` cameras may have been witnesses to."""
+        time, _, sightings = record
+        self.history = (*self.history[1 - HISTORY :], record)
         changed, signs = self.agreement.add(time, sightings, self._is_faulty), evidence.signs()
         self._began = min(self._began, time)
         if is_review := time >= self._reviewed + REVIEW:
@@ -187,9 +191,8 @@ class Judge:
 
     def _calm_witnesses(self, camera: int) -> int:
         others, own = self._witnesses(camera), max(float(self.agreement.suspicion(camera)), SUSPECT)
-        return int(
-            np.sum((self.agreement.suspicion(others) < CALM * own) & ~self._is_faulty[others])
-        )
+        is_calm = self.agreement.suspicion(others) < CALM * own
+        return int(np.sum(is_calm & ~self._is_faulty[others]))
 
     def _record(
         self, camera: int, found: Diagnosis, start: float, noticed: float, is_clear: bool
@@ -222,9 +225,8 @@ class Judge:
         """Note the cameras that see the same people as the others, but never in quite the place."""
         totals = self.agreement.totals
         shares = totals[:, TIGHT] / np.maximum(totals[:, LOOSE], 1)
-        self._agreed_at[
-            (totals[:, TIGHT] >= AGREED) & (shares > INEXACT) & (self._agreed_at > time)
-        ] = time
+        agrees = (totals[:, TIGHT] >= AGREED) & (shares > INEXACT)
+        self._agreed_at[agrees & (self._agreed_at > time)] = time
         for camera, fault in list(self._inexact.items()):
             if shares[camera] > EXACT and time > fault.noticed + LASTING:
                 self._ended += (self._inexact.pop(camera)._replace(end=time),)
@@ -236,9 +238,6 @@ class Judge:
             if found and found.needs < ALARM and found.fault != "misaligned":
                 self._accuse(camera, found, self._began, time)
             elif shares[camera] < INEXACT:
-                self._note_inexact(camera, self._began, time)
-
-    def _note_inexact(self, camera: int, since: float, time: float) -> None:
-        detail = BESIDE + f"; {self._doubt(camera)}" * (len(self._witnesses(camera)) < 2)
-        fault = Fault(camera, "misaligned", since, time, math.inf, detail, False)
-        self._inexact.setdefault(camera, fault)
+                detail = BESIDE + f"; {self._doubt(camera)}" * (len(self._witnesses(camera)) < 2)
+                spell = self._began, time, math.inf
+                self._inexact[camera] = Fault(camera, "misaligned", *spell, detail, False)

@@ -13,20 +13,11 @@ from camnet.sim.arrays import Bools, Floats
 from camnet.sim.cameras.rig import Mask, Masks, Rig, Shot
 from camnet.trackers.detectors.base import MAX_FOREGROUND, MaskDetector
 from camnet.trackers.detectors.qm.detector import QmDetector
-from camnet.trackers.health.agreement import LOOSE, TIGHT, Agreement, Sightings
-from camnet.trackers.health.diagnosis import (
-    HISTORY,
-    NO_FRAME,
-    Frame,
-    Record,
-    Series,
-    Trial,
-    diagnosis_of,
-    supposed,
-)
+from camnet.trackers.health.agreement import TIGHT
+from camnet.trackers.health.diagnosis import NO_FRAME, Frame, Record, Trial, diagnosis_of
 from camnet.trackers.health.faults import Diagnosis
-from camnet.trackers.health.judge import BRIEFEST, MOMENT, Judge, Overlaps
-from camnet.trackers.health.witnesses import LEAST_RADIUS, POINT
+from camnet.trackers.health.judge import BRIEFEST, MOMENT, Judge
+from camnet.trackers.health.witnesses import LEAST_RADIUS, POINT, Sightings
 
 LIKELIHOODS = np.array([0.3, 0.45])
 """The least with which a mask confirms a person, LOOSE and TIGHT."""
@@ -45,12 +36,11 @@ class MaskMonitor:
 
     def __init__(self, names: Sequence[str], rig: Rig, detector: MaskDetector, drops: bool) -> None:
         """Its witnesses look through the detector's lenses, and so share the shifts it learns."""
-        settings = detector.settings
-        self._rig, overlaps = rig, Overlaps(rig.ground)
+        self._rig, settings = rig, detector.settings
         self._qm = QmDetector(rig, replace(settings, grid=max(settings.grid, GRID), tolerant=False))
         self._qm.grid = self._qm.grid._replace(lenses=detector.grid.lenses)
-        self.judge = Judge(names, overlaps, Agreement(overlaps.bounds, lambda *_: RATE), drops)
-        self._time, self._turn, self._history = -np.inf, 0, tuple[Record, ...]()
+        self.judge = Judge(names, rig.ground, lambda *_: RATE, drops)
+        self._time, self._turn = -np.inf, 0
         self._frames, self._firsts = [NO_FRAME] * len(names), [Shot(None)] * len(names)
         """Each camera's latest frame, and the shot that this repeats or else is."""
         self._shown: dict[int, Diagnosis] = {}
@@ -65,49 +55,38 @@ class MaskMonitor:
         if time >= self._time + 0.79 * MOMENT:
             self._time = time
             self._compare(shots, are_up)
-        return [shot.mask if ok else None for shot, ok in zip(shots, self.judge.used, strict=True)]
+        return _only([shot.mask for shot in shots], self.judge.used)
 
     def _compare(self, shots: Sequence[Shot], are_up: Bools) -> None:
         judge, time, self._people = self.judge, self._time, {}
         masks = [self._take(camera, shot) for camera, shot in enumerate(shots)]
-        self._witnesses = [
-            mask if ok else None for mask, ok in zip(masks, judge.trusted, strict=True)
-        ]
+        self._witnesses = _only(masks, judge.trusted)
         is_checked = ~judge.trusted | (judge.agreement.suspicion() > WATCHED)
         self._turn = (self._turn + 1) % len(masks)
         count = len(self._people_without(self._turn)) if are_up[self._turn] else self._count
         is_checked[self._turn] = True
         is_checked |= count < FEWER * self._count  # a faulty witness may be hiding them
         self._count += (count - self._count) / len(masks)
-        cameras, people, likelihoods, frames = [], [np.empty((0, POINT))], [], {}
+        rows, frames = [np.empty((0, 4))], {}
         for camera in np.flatnonzero(is_checked & are_up).tolist():
-            mask, last = masks[camera], self._frames[camera].time
-            if mask is None and not -np.inf < last < time - BRIEFEST / 2:
-                continue
-            places = self._people_without(camera)
-            found = self._qm.likelihoods_in(
-                camera, self._blank(camera) if mask is None else mask, places
-            )
-            in_view = ~np.isnan(found)
-            frames[camera] = (
-                self._frames[camera]
-                if mask is not None
-                else NO_FRAME._replace(time=time, since=time)
-            )
-            cameras += [camera] * int(in_view.sum())
-            likelihoods += found[in_view].tolist()
-            people.append(
-                np.pad(places[in_view], ((0, 0), (0, POINT - 2)), constant_values=LEAST_RADIUS)
-            )
-        record = Record(time, frames, np.array(cameras, np.int64), np.concatenate(people))
-        self._history = (*self._history[1 - HISTORY :], record)
-        confirmed = np.array(likelihoods)[:, None] > LIKELIHOODS[[LOOSE, TIGHT]]
-        judge.hear(time, Sightings(record.cameras, record.people[:, :3].copy(), confirmed), self)
+            mask, frame = masks[camera], self._frames[camera]
+            if mask is None:  # a camera that has long had none has missed everyone
+                if not -np.inf < frame.time < time - BRIEFEST / 2:
+                    continue
+                mask = np.zeros(self._rig.lenses[camera].size[::-1], np.uint8)
+                frame = NO_FRAME._replace(time=time, since=time)
+            places, frames[camera] = self._people_without(camera), frame
+            found = self._qm.likelihoods_in(camera, mask, places)
+            rows.append(np.c_[np.full(len(found), camera), places, found][~np.isnan(found)])
+        cameras, places, likelihoods = np.hsplit(np.vstack(rows), [1, 3])
+        people = np.pad(places, ((0, 0), (0, POINT - 2)), constant_values=LEAST_RADIUS)
+        sightings = Sightings(cameras.ravel().astype(np.int64), people, likelihoods > LIKELIHOODS)
+        judge.hear(Record(time, frames, sightings), self)
 
     def _people_without(self, camera: int) -> Floats:
         if camera not in self._people:
             others = [None if view == camera else each for view, each in enumerate(self._witnesses)]
-            self._people[camera] = self._qm.detect(others).people[:, :2].copy()
+            self._people[camera] = self._qm.detect(others).places
         return self._people[camera]
 
     def _take(self, camera: int, shot: Shot) -> Mask | None:
@@ -117,10 +96,9 @@ class MaskMonitor:
             self._shown[camera] = Diagnosis(*shot.fault, since, needs=0)
         elif shot.mask is not None:
             self._shown.pop(camera, None)
-        if (
-            shot.mask is None
-            or (count := np.count_nonzero(shot.mask)) > MAX_FOREGROUND * shot.mask.size
-        ):
+        if shot.mask is None:
+            return None
+        if (count := np.count_nonzero(shot.mask)) > MAX_FOREGROUND * shot.mask.size:
             return None
         since = self._frames[camera].since
         if not _repeats(shot, self._firsts[camera]):
@@ -128,9 +106,6 @@ class MaskMonitor:
         report = np.packbits(shot.mask, axis=1) if count else NO_FRAME.report
         self._frames[camera] = Frame(self._time, 0.0, NO_FRAME.points, report, since, 0)
         return shot.mask
-
-    def _blank(self, camera: int) -> Mask:
-        return np.zeros(self._rig.lenses[camera].size[::-1], np.uint8)
 
     def signs(self) -> Mapping[int, Diagnosis]:
         """What pictures show, and masks that stay while others change and agree on nobody."""
@@ -144,28 +119,25 @@ class MaskMonitor:
             if frame.since <= lasting and any(each.since == self._time for each in others):
                 masks = list(self._witnesses)
                 masks[camera] = mask = self._firsts[camera].mask
-                places = self._qm.detect(masks).people[:, :2].copy()
-                if (
-                    mask is not None
-                    and np.isnan(self._qm.likelihoods_in(camera, mask, places)).all()
-                ):
+                assert mask is not None
+                places = self._qm.detect(masks).places
+                if np.isnan(self._qm.likelihoods_in(camera, mask, places)).all():
                     signs[camera] = Diagnosis("frozen", REPEATS, frame.since)
         return signs
 
     def diagnose(self, camera: int, since: float) -> Diagnosis | None:
-        width, eye = self._rig.lenses[camera].size[0], self._rig.eyes[camera]
+        def confirms(frame: Frame, people: Floats, apart: Floats) -> Floats:
+            mask = np.unpackbits(frame.report, axis=1, count=self._rig.lenses[camera].size[0])
+            found = self._qm.likelihoods_in(camera, mask, people[:, :2].copy())
+            return np.heaviside(found - LIKELIHOODS[TIGHT], 0)
 
-        def confirmed(frames: Sequence[Frame], seen: Series, gap: float, causes: Floats) -> Floats:
-            counts = np.zeros((len(causes), 2))
-            for frame in frames:
-                cause, people, _ = supposed(frame.time, seen, gap, eye, causes)
-                mask = np.unpackbits(frame.report, axis=1, count=width)
-                found = self._qm.likelihoods_in(camera, mask, people[:, :2].copy())
-                np.add.at(counts, cause, np.c_[found > LIKELIHOODS[TIGHT], ~np.isnan(found)])
-            return counts
+        history = [record for record in self.judge.history if camera in record.frames]
+        trial = Trial(self._rig.eyes[camera], confirms, REPEATS)
+        return diagnosis_of(camera, since, history, trial)
 
-        history = [record for record in self._history if camera in record.frames]
-        return diagnosis_of(camera, since, history, Trial(eye, confirmed, REPEATS))
+
+def _only(masks: Masks, kept: Bools) -> Masks:
+    return [mask if is_kept else None for mask, is_kept in zip(masks, kept, strict=True)]
 
 
 def _repeats(shot: Shot, first: Shot) -> bool:
@@ -174,8 +146,7 @@ def _repeats(shot: Shot, first: Shot) -> bool:
         return False
     if shot.picture is None or first.picture is None:
         return bool(shot.mask.any()) and np.array_equal(shot.mask, first.mask)
-    if np.count_nonzero(shot.mask & first.mask) < OVERLAP * np.count_nonzero(
-        shot.mask | first.mask
-    ):
+    both, either = map(np.count_nonzero, (shot.mask & first.mask, shot.mask | first.mask))
+    if both < OVERLAP * either:
         return False
     return bool(abs(shot.picture[::4, ::4].astype(int) - first.picture[::4, ::4]).mean() < LEVELS)

@@ -15,21 +15,12 @@ from camnet.sim.cameras.visibility import FACTOR, certain_people, frame_by_frame
 from camnet.sim.protocols import TrackerContext
 from camnet.sim.types import Scans
 from camnet.sim.world.geometry import shapes_of
-from camnet.trackers.health.agreement import Agreement, Sightings
-from camnet.trackers.health.diagnosis import (
-    HISTORY,
-    NO_FRAME,
-    Frame,
-    Record,
-    Series,
-    Trial,
-    diagnosis_of,
-    supposed,
-)
+from camnet.trackers.health.agreement import LOOSE, TIGHT
+from camnet.trackers.health.diagnosis import NO_FRAME, Frame, Record, Trial, diagnosis_of
 from camnet.trackers.health.faults import Diagnosis
 from camnet.trackers.health.image_sizes import other_sizes
-from camnet.trackers.health.judge import BRIEFEST, MOMENT, Judge, Overlaps
-from camnet.trackers.health.witnesses import AGE, aged, compared, confirms_any, count_confirmed
+from camnet.trackers.health.judge import BRIEFEST, MOMENT, Judge
+from camnet.trackers.health.witnesses import aged, compared, confirmed_by
 
 AreUp = Callable[[float], Bools]
 """Which cameras are up and awake at a time."""
@@ -46,27 +37,23 @@ class Monitor:
 
     def __init__(self, context: TrackerContext, lenses: Sequence[CameraModel], drops: bool) -> None:
         """`lenses` are those of cameras that report boxes, and otherwise there are none."""
-        self._lenses = lenses
-        self._context, overlaps = context, Overlaps(shapes_of(context.sensor.views))
-        self.judge = Judge(context.cameras, overlaps, Agreement(overlaps.bounds, self._rate), drops)
+        self._context, self._lenses = context, lenses
+        self.judge = Judge(context.cameras, shapes_of(context.sensor.views), self._rate, drops)
         self._steps = max(round(MOMENT / context.step), 1)
         self._frames = [NO_FRAME] * len(context.cameras)
         """Each camera's frame at the last moment at which it had one."""
         self._waiting: dict[int, tuple[float, float, Floats, Floats]] = {}
         """Each camera's latest scan since the last moment: time, interval, places and report."""
-        self._history: tuple[Record, ...] = ()
 
     def __deepcopy__(self, memo: dict[int, object]) -> "Monitor":
-        twin = copy.copy(self)  # frames and records never change
+        twin = copy.copy(self)  # frames never change
         twin.judge, twin._waiting = copy.deepcopy(self.judge, memo), dict(self._waiting)
         return twin
 
     def use_cameras(self, context: TrackerContext, lenses: Sequence[CameraModel]) -> None:
         """Take the context of cameras that were told to turn, move or zoom."""
-        before, self._context, self._lenses = self.judge.overlaps.bounds, context, lenses
-        self.judge.overlaps = overlaps = Overlaps(shapes_of(context.sensor.views))
-        for camera in np.flatnonzero((overlaps.bounds != before).any(axis=1)).tolist():
-            self.judge.agreement.forget(camera, overlaps.bounds[camera], self._rate)
+        self._context, self._lenses = context, lenses
+        self.judge.use_views(shapes_of(context.sensor.views), self._rate)
 
     def screen(self, reported: Scans, given: Scans, steps: range, are_up: AreUp) -> Bools:
         """Which scans of these steps to use, from them as `reported` and `given` to a tracker."""
@@ -112,7 +99,7 @@ class Monitor:
         witnesses = judge.trusted.copy()
         for camera, frame in now.items():
             witnesses[camera] &= not (frame.stopped and frame.since < frame.time)
-        cameras, people, confirmed = compared(
+        sightings = compared(
             times,
             offsets_of(list(map(len, points))),
             np.concatenate(points),
@@ -122,8 +109,7 @@ class Monitor:
             judge.overlaps.cameras,
         )
         self._frames = frames
-        self._history = (*self._history[1 - HISTORY :], Record(time, now, cameras, people))
-        judge.hear(time, Sightings(cameras, people[:, [0, 1, AGE]], confirmed), self)
+        judge.hear(Record(time, now, sightings), self)
 
     def signs(self) -> Mapping[int, Diagnosis]:
         """The cameras whose frames repeat, though people in them were moving when that began.
@@ -141,23 +127,16 @@ class Monitor:
     def _is_vouched_for(self, camera: int) -> bool:
         """Whether another camera, frozen or not, sees someone at one of this camera's points."""
         own, others = self._frames[camera].points, self.judge.overlaps.of(camera).tolist()
-        recent = [each.frames.get(c, NO_FRAME) for each in self._history[-4:] for c in others]
-        return any(confirms_any(frame.points, own) for frame in recent)
+        recent = [one.frames.get(c, NO_FRAME) for one in self.judge.history[-4:] for c in others]
+        apart = np.zeros(len(own))
+        return any(confirmed_by(frame.points, own, apart)[:, LOOSE].any() for frame in recent)
 
     def diagnose(self, camera: int, since: float) -> Diagnosis | None:
         detector = self._context.detectors.cameras[camera : camera + 1]
-        eye = detector["eye"][0]
-
-        def confirmed(frames: Sequence[Frame], seen: Series, gap: float, causes: Floats) -> Floats:
-            counts = np.zeros((len(causes), 2))
-            for frame in frames:
-                count_confirmed(frame.points, *supposed(frame.time, seen, gap, eye, causes), counts)
-            return counts
-
-        trial = Trial(eye, confirmed, FROZEN)
+        trial = Trial(detector["eye"][0], _confirms, FROZEN)
         if self._lenses:
             trial = trial._replace(resized=partial(_resized, detector, self._lenses[camera]))
-        return diagnosis_of(camera, since, self._history, trial)
+        return diagnosis_of(camera, since, self.judge.history, trial)
 
     def _rate(self, camera: int, places: Floats) -> Floats | float:
         """A camera's stated P_D of someone who is alone at each of these places."""
@@ -168,6 +147,10 @@ class Monitor:
         people, frames = certain_people(places, HEIGHT), np.arange(len(places))
         seen = frame_by_frame(detectors.cameras, camera, detectors.edges, people, frames)
         return rate * seen[:, FACTOR]
+
+
+def _confirms(frame: Frame, people: Floats, apart: Floats) -> Floats:
+    return confirmed_by(frame.points, people, apart)[:, TIGHT].astype(float)
 
 
 def _next_frame(last: Frame, time: float, interval: float, places: Floats, report: Floats) -> Frame:

@@ -6,6 +6,7 @@ the witnesses other than itself.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,16 @@ MOST_WITNESSES, MOST_OTHERS = 32, 8
 """Only so many of a frame's points are witnesses, each to so many of the cameras that view it."""
 LEAST_RADIUS = 0.4
 """Metres within which someone counts as standing still."""
+
+
+class Sightings(NamedTuple):
+    """The people whom other, trusted cameras see at one moment, in each camera's view."""
+
+    cameras: Ints
+    people: Floats
+    """Points, whose AGE is instead the radius within which someone who stands still would stay."""
+    confirmed: Bools
+    """(n, 2): whether that camera confirms them, loosely and tightly."""
 
 
 @inline
@@ -77,23 +88,12 @@ def aged(places: Floats, before: Floats, seconds: float) -> Floats:
 
 
 @kernel
-def confirms_any(points: Floats, people: Floats) -> bool:
-    """Whether a frame confirms any of these people, even loosely."""
-    count = 0
-    for person in people:
-        count += confirms(points, widest_of(points), person, 0.0)[0]
-    return count > 0
-
-
-@kernel
-def count_confirmed(
-    points: Floats, groups: Ints, people: Floats, apart: Floats, counts: Floats
-) -> None:
-    """Add to each group's `counts` its people that a frame confirms tightly, and all."""
-    widest = widest_of(points)
-    for row, group in enumerate(groups):
-        counts[group, 0] += confirms(points, widest, people[row], apart[row])[1]
-        counts[group, 1] += 1
+def confirmed_by(points: Floats, people: Floats, apart: Floats) -> Bools:
+    """(people, 2): whether a frame `confirms` each of these people."""
+    confirmed, widest = np.empty((len(people), 2), np.bool_), widest_of(points)
+    for row, person in enumerate(people):
+        confirmed[row, 0], confirmed[row, 1] = confirms(points, widest, person, apart[row])
+    return confirmed
 
 
 @inline
@@ -113,8 +113,8 @@ def compared(
     views: FieldsOfView,
     overlap_offsets: Ints,
     overlaps: Ints,
-) -> tuple[Ints, Floats, Bools]:
-    """Each sighting's camera; its row, with a radius in place of an age; and if it is confirmed.
+) -> Sightings:
+    """The sightings in one moment's frames.
 
     Camera c's frame is at `times[c]`, or NaN, and has `points[offsets[c] : offsets[c + 1]]`.
     """
@@ -164,4 +164,4 @@ def compared(
                 confirmed[count, 0], confirmed[count, 1] = confirms(own, widest[c], person, apart)
                 cameras[count] = c
                 count += 1
-    return cameras[:count], people[:count], confirmed[:count]
+    return Sightings(cameras[:count], people[:count], confirmed[:count])

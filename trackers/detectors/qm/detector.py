@@ -85,7 +85,7 @@ class QmDetector(MaskDetector):
 
     def _find(self) -> QmResult:
         if self.settings.tolerant:
-            self._shifts.learn(lambda: self._search(LENIENT).people[:, :2].copy())
+            self._shifts.learn(lambda: self._search(LENIENT).places)
         return self._search(self._vote)
 
     def _search(self, vote: Vote) -> QmResult:

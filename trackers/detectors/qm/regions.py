@@ -27,7 +27,7 @@ class SubRegions(NamedTuple):
 
 
 def sub_regions(integrals: Integrals, pixels: Ints, heights: Floats) -> SubRegions:
-    """The sub-regions of all the views, for the `pixels` and `heights` of `Candidates`."""
+    """The sub-regions of all the views, for the `pixels` and `heights` of `Boxes`."""
     tables = [
         _labels(integrals, view, boxes, _distinct(boxes[:, ::2]), _distinct(boxes[:, 1::2]))
         for view, boxes in enumerate(pixels)

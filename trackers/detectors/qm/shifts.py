@@ -135,10 +135,8 @@ def _sightings(
             box = box_at(lens, x, y, grid.height, grid.aspect)
             shift = _best_shift(grid, view, box, spreads)
             now, origin = project(lens, x, y, z), project(stated[view], x, y, z)
-            east, north = (
-                project(stated[view], x + 0.01, y, z),
-                project(stated[view], x, y + 0.01, z),
-            )
+            east = project(stated[view], x + 0.01, y, z)
+            north = project(stated[view], x, y + 0.01, z)
             pan, tilt = project(panned[view], x, y, z), project(tilted[view], x, y, z)
             for axis in range(2):
                 row, at = sightings[index, view, axis], origin[axis]
@@ -166,13 +164,9 @@ def _best_shift(
                 head, foot = end_likelihoods(grid.integrals, view, lens, moved, spreads)
                 if fit * head * foot > best:
                     best, shift = fit * head * foot, (i * step, j * step)
-    centre, top, bottom, margin = (
-        centre + shift[0],
-        top + shift[1],
-        bottom + shift[1],
-        MARGIN * width,
-    )
     if best > LEAST_FIT:
+        centre, top, bottom = centre + shift[0], top + shift[1], bottom + shift[1]
+        margin = MARGIN * width
         inner = pixels_of(lens, (centre, width, top, bottom))
         outer = pixels_of(lens, (centre, width + 2 * margin, top - margin, bottom + margin))
         around = count_in(grid.integrals, view, *outer) - count_in(grid.integrals, view, *inner)
