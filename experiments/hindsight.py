@@ -10,7 +10,7 @@ from camnet.experiments.metrics.fusion import one_answer
 from camnet.experiments.sources import Playback
 from camnet.scenarios.io.recordings import Recording
 from camnet.scenarios.schema.faults import Health
-from camnet.sim.arrays import offsets_of, ranges_from
+from camnet.sim.arrays import offsets_of
 from camnet.sim.engine import Progress
 from camnet.sim.network.outages import Outages
 from camnet.sim.network.topology import LinkQuality, Network
@@ -28,16 +28,15 @@ def with_hindsight(online: Step, tracker: Tracker, seed: int, progress: Progress
     online = online._replace(recording=replace(online.recording, scans=sound))
     config, clock, used = online.config, online.recording.clock, online.recording.scans
     context, forwards = config.context, answer_of(online.held, config.may_repeat_tracks)
-    scans, starts = config.prepared(used)[1], online.recording.starts
+    scans = config.prepared(used)[1]
     # The revision reads features even if the tracker does not, and is never told the origins.
     seen = scans.detections._replace(features=used.detections.features, origin=None)
-    scans = scans._replace(detections=seen)
-    backwards = _tracked_backwards(online, tracker, seed, progress) if context.births else None
-    revision = Revision(context, clock, scans)
-    if backwards is None:
-        paths = revision.followed(forwards, starts)
-    else:
+    revision = Revision(context, clock, scans._replace(detections=seen))
+    if context.births:
+        backwards = _tracked_backwards(online, tracker, seed, progress)
         paths = revision.found(forwards, backwards, context.detection_kind.margin)
+    else:
+        paths = revision.followed(forwards, online.recording.starts)
     names, steps, means, covs = paths.only(paths.step.argsort(kind="stable"))
     tracks = Tracks(
         np.column_stack([np.zeros_like(names), names]),
@@ -78,7 +77,5 @@ def reversed_in_time(scans: Scans, clock: Clock) -> Scans:
     time = clock.snapped(clock.span - scans.time)
     order = np.lexsort((scans.camera, time))
     order = order[time[order] >= 0]
-    time, camera, counts = time[order], scans.camera[order], np.diff(scans.offsets)[order]
-    detections = scans.detections.only(ranges_from(scans.offsets[order], counts))
-    intervals = frame_intervals(time, camera, clock.step)
-    return Scans(time, camera, intervals, offsets_of(counts), detections)
+    intervals = frame_intervals(time[order], scans.camera[order], clock.step)
+    return scans.only(order)._replace(time=time[order], interval=intervals)

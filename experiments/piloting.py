@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from camnet.scenarios.io.poses import PoseLog
 from camnet.scenarios.motors import Paths, reaches
 from camnet.scenarios.posing import Posing, posing_of
 from camnet.scenarios.tracking import TrackingConfig
-from camnet.sim.arrays import Bools, Floats, Ints
+from camnet.sim.arrays import Floats
 from camnet.sim.cameras.motors import AWAKE, HEADING, Pose
 from camnet.sim.energy import PROCESSING, SENSING, SLEEPING
 from camnet.sim.engine import Engine
@@ -25,7 +25,7 @@ from camnet.sim.random import Purpose, Streams
 from camnet.sim.types import Tracks
 from camnet.sim.world.geometry import ground_only, spread_points
 from camnet.trackers.control.policies import BUILT_IN
-from camnet.trackers.control.policy import Command, Installation, PolicySetup, Situation
+from camnet.trackers.control.policy import Command, PolicySetup, Situation
 from camnet.trackers.own_code import called
 from camnet.trackers.plugins.guard import Guarded
 
@@ -62,14 +62,10 @@ class Policies(Guarded):
 
     def __init__(self, posing: Posing, seed: int) -> None:
         config = posing.installed
-        self._class, self._names, self._links = (
-            config.policy,
-            config.context.cameras,
-            config.network.links,
-        )
+        self._class, self._names = config.policy, config.context.cameras
+        self._links, keys = config.network.links, config.scenario.control
         self._firsts, self._sent = first_links(self._links, len(self._names)), dict[int, Any]()
-        keys, setups = config.scenario.control, map(_setups(posing, seed), range(len(self._names)))
-        options = {} if keys.policy in BUILT_IN else keys.options
+        options, setups = {} if keys.policy in BUILT_IN else keys.options, _setups(posing, seed)
         self._nodes = [called(self._class, each, **copy.deepcopy(options)) for each in setups]
 
     def wanted(
@@ -118,28 +114,24 @@ def _understood(command: Any) -> tuple[list[float], bytes | None]:
     return row, None if command.message is None else encode(command.message)
 
 
-def _setups(posing: Posing, seed: int) -> Callable[[int], PolicySetup]:
-    """What makes each camera's setup."""
+def _setups(posing: Posing, seed: int) -> Iterator[PolicySetup]:
+    """Each camera's setup."""
     config, deployment = posing.installed, posing.deployment
     scenario, context, (sender, _) = config.scenario, config.context, config.network.links
     names, sensor, step = context.cameras, context.sensor, context.step
-    site, firsts = (
-        Installation(sensor.detection_rate.copy(), posing.views_at),
-        first_links(context.links, len(names)),
-    )
+    rates, firsts = sensor.detection_rate.copy(), first_links(context.links, len(names))
     reach, watts = np.array(reaches(scenario, deployment)), config.power.watts
     drift = float(context.motion.transition(step)[1].diagonal()[:2].mean())
-
-    def setup_of(camera: int) -> PolicySetup:
-        linked: Ints = sender[firsts[camera] : firsts[camera + 1]]
-        shares: Bools = shapely.area(shapely.intersection(reach[linked], reach[camera])) > 0
+    for camera, name in enumerate(names):
+        linked = sender[firsts[camera] : firsts[camera + 1]]
+        shares = shapely.area(shapely.intersection(reach[linked], reach[camera])) > 0
         known = sorted([camera, *linked[shares].tolist()])
         floor = ground_only(shapely.union_all(reach[known]) & deployment.walls.floor)
         ground, home = spread_points(floor, GROUND_POINTS), config.poses[camera]
         frames = step / scenario.cameras[camera].timing.period(step)
         processing = watts[PROCESSING] * config.power.frame_time * frames
-        return PolicySetup(
-            name=names[camera],
+        yield PolicySetup(
+            name=name,
             neighbours=tuple(names[other] for other in known if other != camera),
             step=step,
             home=Pose(*home[:AWAKE].tolist()),
@@ -156,11 +148,10 @@ def _setups(posing: Posing, seed: int) -> Callable[[int], PolicySetup]:
             joules=float((watts[SENSING] - watts[SLEEPING]) * step + processing),
             price=scenario.control.price,
             random=Streams(seed).open(Purpose.POLICY, camera),
-            _site=site,
+            _rates=rates,
+            _views_at=posing.views_at,
             _cameras={names[each]: each for each in (camera, *linked.tolist())},
         )
-
-    return setup_of
 
 
 class Autopilot:

@@ -11,11 +11,8 @@ from camnet.sim.arrays import Floats
 from camnet.sim.models.motion import ConstantVelocity, CoordinatedTurn, MotionModel, Variances
 from camnet.trackers.own_code import Function, PluginError, Registry, called, defined_at
 
-CONSTANT_VELOCITY, WHITE_NOISE, TURN = BUILT_IN = (
-    "constant-velocity",
-    "white-noise-acceleration",
-    "coordinated-turn",
-)
+CONSTANT_VELOCITY, TURN = "constant-velocity", "coordinated-turn"
+BUILT_IN = CONSTANT_VELOCITY, "white-noise-acceleration", TURN
 models = Registry("motion model", "register_motion", BUILT_IN)
 
 

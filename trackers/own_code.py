@@ -2,7 +2,6 @@
 
 import inspect
 import site
-import sys
 import sysconfig
 import traceback
 from collections.abc import Callable, Collection
@@ -38,7 +37,7 @@ class Registry:
             if not callable(function):
                 raise InputError(f"the {self._noun} {name!r} must be a function")
             self.functions[key] = function
-            note_registration(function, sys._getframe(1).f_globals.get("__name__", "builtins"))
+            note_registration(function)
             return function
 
         return decorate

@@ -35,9 +35,9 @@ _as_loaded: dict[str, tuple[object, str]] = {}
 """By module: its spec, which reloading replaces, and its stamp when it was first seen in memory."""
 
 
-def note_registration(plugin: Any, module: str) -> None:
-    """Record the module that registered a plugin, and the state of what it has imported."""
-    registered_in[plugin] = module
+def note_registration(plugin: Any) -> None:
+    """From a decorator, record the module that it is used in, and the state of its imports."""
+    registered_in[plugin] = sys._getframe(2).f_globals.get("__name__", "builtins")
     for name in _dependencies(plugin)[0]:
         _stamp_in_memory(name)
 

@@ -29,7 +29,6 @@ from camnet.trackers.provenance import PLUGIN_MODULE, note_registration, registe
 TrackerClass = type[Tracker] | type[Node]
 UsersClass = TypeVar("UsersClass", bound=TrackerClass)
 
-NOT_TRACKERS = {"control", "core", "offline", "pd", "plugins", "qm", "registry"}
 PLUGIN_KEYS = {*PdaConsensusParams.model_fields, "birth_rate", "calibrate", "confined"}
 """The keys of [tracker] that set a field of that name in a user's `Params`. The list never grows,
 so that a built-in tracker's new key cannot take over a user's option."""
@@ -40,14 +39,12 @@ _registered: dict[str, TrackerClass] = {}
 @cache
 def built_in() -> dict[str, type[Tracker]]:
     """Every `Tracker` with a `kind` in a module of this package, by that name."""
-    names = {module.name for module in pkgutil.iter_modules(trackers.__path__)} - NOT_TRACKERS
-    modules = [importlib.import_module(f"{trackers.__name__}.{name}") for name in sorted(names)]
-    classes = [
-        each for module in modules for _, each in inspect.getmembers(module, inspect.isclass)
-    ]
-    return {
-        each.kind: each for each in classes if issubclass(each, Tracker) and "kind" in vars(each)
-    }
+    found = {}
+    for module in pkgutil.iter_modules(trackers.__path__, f"{trackers.__name__}."):
+        for _, each in inspect.getmembers(importlib.import_module(module.name), inspect.isclass):
+            if issubclass(each, Tracker) and "kind" in vars(each):
+                found[each.kind] = each
+    return found
 
 
 def is_built_in(tracker_class: TrackerClass) -> bool:
@@ -74,7 +71,7 @@ def register(kind: str) -> Callable[[UsersClass], UsersClass]:
     def decorate(users_class: UsersClass) -> UsersClass:
         _check_is_tracker(kind, users_class)
         _registered[kind.lower()] = users_class
-        note_registration(users_class, sys._getframe(1).f_globals.get("__name__", "builtins"))
+        note_registration(users_class)
         return users_class
 
     return decorate

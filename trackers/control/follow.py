@@ -48,8 +48,5 @@ class Follow(Policy):
         aims = setup.motors.reachable(pose, aims)[0]
         worth = unknowns.existence * unknowns.nats * (np.hypot(x, y) <= setup.depth)
         worth /= 1 + setup.motors.seconds(pose, aims[1:]) / setup.step
-        best = (
-            np.argsort(-worth[:tracks])[:TRIED],
-            tracks + np.argsort(-worth[tracks:])[: TRIED // 3],
-        )
-        return aims[np.concatenate([[-1], *best]) + 1]
+        of_tracks, of_places = np.argsort(-worth[:tracks]), tracks + np.argsort(-worth[tracks:])
+        return aims[np.concatenate([[-1], of_tracks[:TRIED], of_places[: TRIED // 3]]) + 1]

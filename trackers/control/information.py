@@ -51,10 +51,8 @@ class Outlook:
     def after_step(self, now: Situation, poses: Floats, cameras: list[str]) -> Unknowns:
         """Take note of a step in which these cameras took frames, and say what is unknown."""
         setup, count, ids = self._setup, len(self._points), set(now.ids.tolist())
-        mean, cov = (
-            now.mean[:, :2] + setup.step * now.mean[:, 2:],
-            now.cov + setup.drift * np.eye(2),
-        )
+        mean = now.mean[:, :2] + setup.step * now.mean[:, 2:]
+        cov = now.cov + setup.drift * np.eye(2)
         nats = np.log1p(cov.trace(axis1=1, axis2=2) / 2 / setup.noise)
         if count:
             self._found, self._ids = self._found + len(ids - self._ids), ids

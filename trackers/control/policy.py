@@ -45,13 +45,6 @@ class Situation(NamedTuple):
     """By neighbour, what it sent after the step before, if that arrived."""
 
 
-class Installation(NamedTuple):
-    """What the installer has told every node of all the cameras."""
-
-    detection_rate: Floats
-    views_at: Callable[[Ints, Floats], FieldsOfView]
-
-
 @dataclass(frozen=True)
 class PolicySetup:
     """What a node knows before the run."""
@@ -84,7 +77,8 @@ class PolicySetup:
     """What a step awake costs more than one asleep."""
     price: float
     random: np.random.Generator
-    _site: Installation = field(repr=False)
+    _rates: Floats = field(repr=False)
+    _views_at: Callable[[Ints, Floats], FieldsOfView] = field(repr=False)
     _cameras: Mapping[str, int] = field(repr=False)
 
     def pd(
@@ -100,8 +94,7 @@ class PolicySetup:
         if not (len(rows) and len(mean)):
             return np.zeros((len(rows), len(mean)))
         gaussians = np.array(mean, float, order="C"), np.array(cov, float, order="C")
-        masses = _masses(self._site.views_at(index, rows), *gaussians)
-        return self._site.detection_rate[index, None] * masses
+        return self._rates[index, None] * _masses(self._views_at(index, rows), *gaussians)
 
     def rank(self, name: str) -> int:
         """A camera's place in the scenario, which can break ties."""

@@ -74,8 +74,8 @@ class Observations(ABC):
         """The residuals of detections, each from the person in the same row."""
 
     @abstractmethod
-    def _learn(self, detections: Ints, people: Floats, cov: Floats) -> None:
-        """Estimate each camera's bias and noise again."""
+    def learn(self, paths: Paths, matches: Matched) -> None:
+        """Estimate each camera's bias and noise again, from smoothed paths."""
 
     def shapes(self, paths: Paths, matches: Matched) -> tuple[Floats, Floats]:
         """What each detection says of its person's build, in columns, and the weight of each."""
@@ -110,10 +110,6 @@ class Observations(ABC):
     def _about(self, paths: Paths, matches: Matched) -> tuple[Ints, Floats, Floats]:
         people = _people(paths.mean[matches.row], self._lag[matches.detection])
         return matches.detection, people, paths.cov[matches.row]
-
-    def learn(self, paths: Paths, matches: Matched) -> None:
-        """Estimate each camera's bias and noise from smoothed paths."""
-        self._learn(*self._about(paths, matches))
 
     def measurements(self, paths: Paths, matches: Matched) -> Measurements:
         """The matches as measurements of the state at their steps, linearised about the paths."""
@@ -159,7 +155,8 @@ class PointObservations(Observations):
         errors = (jacobian[..., :2] @ (self._points[detections] - people[:, :2])[..., None])[..., 0]
         return Residuals(errors, jacobian, np.c_[xx, yy - xy * xy / xx], np.ones_like(errors))
 
-    def _learn(self, detections: Ints, people: Floats, cov: Floats) -> None:
+    def learn(self, paths: Paths, matches: Matched) -> None:
+        detections, people, cov = self._about(paths, matches)
         errors, jacobian, variance, _ = self._residuals(detections, people, cov)
         ones, given = np.ones(len(detections)), self._scans.detections.position
         counts = self._by_camera(detections, ones)
@@ -225,7 +222,8 @@ class BoxObservations(Observations):
             np.nan_to_num(errors), np.nan_to_num(jacobian), variance, np.nan_to_num(weight)
         )
 
-    def _learn(self, detections: Ints, people: Floats, cov: Floats) -> None:
+    def learn(self, paths: Paths, matches: Matched) -> None:
+        detections, people, cov = self._about(paths, matches)
         errors, jacobian, _, weight = self._residuals(detections, people, cov)
         weight = weight * (self._least_noise[detections] == 0)
         counts, stated = self._by_camera(detections, weight), self._detectors["box_noise"]

@@ -15,8 +15,7 @@ from camnet.sim.cameras.box_model import (
 )
 from camnet.sim.cameras.detectors import DetectorRecords
 from camnet.sim.jit import kernel
-from camnet.trackers.core import gating
-from camnet.trackers.core.gating import point_of
+from camnet.trackers.core.gating import density, point_of
 from camnet.trackers.core.linalg import dot, inv, load_symmetric
 
 POINT_GATE = 18.4
@@ -27,12 +26,7 @@ HEIGHT_VARIANCE = 0.05**2
 
 @kernel
 def point_likelihoods(
-    scans: Ints,
-    offsets: Ints,
-    places: Floats,
-    spreads: Floats,
-    points: Floats,
-    noise: Floats,
+    scans: Ints, offsets: Ints, places: Floats, spreads: Floats, points: Floats, noise: Floats
 ) -> tuple[Ints, Ints, Floats]:
     """Each pair of a person and a point of their scan within the gate, and its log-density.
 
@@ -47,7 +41,7 @@ def point_likelihoods(
             if distance < POINT_GATE:
                 people.append(person)
                 found.append(index)
-                densities.append(math.log(gating.density(S, distance)))
+                densities.append(math.log(density(S, distance)))
     return np.array(people), np.array(found), np.array(densities)
 
 
@@ -77,13 +71,11 @@ def box_likelihoods(
             z = edges[index, 0], edges[index, 1], edges[index, 2]
             variances = variances_of(own, detector.pixel_noise, at[5])
             width, cut = edges[index, 3], cuts[index]
-            density = update_in_any_posture(at, at[0], P, z, width, variances, cut, USUALLY_POSED)[
-                0
-            ]
-            if density > 0:
+            fit = update_in_any_posture(at, at[0], P, z, width, variances, cut, USUALLY_POSED)[0]
+            if fit > 0:
                 people.append(person)
                 found.append(index)
-                densities.append(math.log(density * at[5] ** 3))
+                densities.append(math.log(fit * at[5] ** 3))
     return np.array(people), np.array(found), np.array(densities)
 
 

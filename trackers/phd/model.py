@@ -7,10 +7,7 @@ import numpy as np
 from camnet.sim.arrays import Floats, Ints
 from camnet.sim.jit import inline, kernel
 from camnet.sim.world.geometry import encloses
-from camnet.trackers.core.gaussians import (
-    WEIGHT,
-    copy_row,
-)
+from camnet.trackers.core.gaussians import WEIGHT, copy_row
 
 NAME, LAST_DETECTION, WIDTH = range(WEIGHT + 1, WEIGHT + 4)
 """A component is a Gaussian, its weight, its track's name, and its last detection's number."""

@@ -17,12 +17,7 @@ from camnet.sim.protocols import DistributedTracker, TrackerContext
 from camnet.sim.types import Scans, TrackTable
 from camnet.sim.world.geometry import view_areas
 from camnet.trackers.core.flooding import Flooding
-from camnet.trackers.core.gaussians import (
-    WEIGHT,
-    Transitions,
-    new_rows,
-    predict_all,
-)
+from camnet.trackers.core.gaussians import WEIGHT, Transitions, new_rows, predict_all
 from camnet.trackers.core.params import (
     REFERENCE_INTERVAL,
     BirthParams,
@@ -31,20 +26,10 @@ from camnet.trackers.core.params import (
     RoundsParams,
 )
 from camnet.trackers.core.pda import Pda
-from camnet.trackers.core.scans import (
-    step_scans,
-)
+from camnet.trackers.core.scans import step_scans
 from camnet.trackers.pd.factors import people_of
 from camnet.trackers.phd.fusion import fused
-from camnet.trackers.phd.model import (
-    LAST_DETECTION,
-    NAME,
-    PRUNED,
-    SURVIVAL,
-    WIDTH,
-    PhdModel,
-    sees,
-)
+from camnet.trackers.phd.model import LAST_DETECTION, NAME, PRUNED, SURVIVAL, WIDTH, PhdModel, sees
 from camnet.trackers.phd.update import Turn, updated
 
 REPORTED = {"arithmetic": 0.5, "geometric": 0.1}
@@ -186,20 +171,12 @@ def reported(rows: Floats, offsets: Ints, model: PhdModel, least: float) -> tupl
         for row in range(offsets[node], offsets[node + 1]):
             if model.finds and not (rows[row, WEIGHT] > least and _in_view(rows[row], model)):
                 continue
-            if model.finds and _has(keys[first:count], rows[row, NAME]):
+            if model.finds and rows[row, NAME] in keys[first:count, 1]:
                 rows[row, NAME] = rows[row, LAST_DETECTION]
-            if not _has(keys[first:count], rows[row, NAME]):
+            if rows[row, NAME] not in keys[first:count, 1]:
                 keys[count, 0], keys[count, 1], shown[count] = node, rows[row, NAME], row
                 count += 1
     return keys[:count], shown[:count]
-
-
-@inline
-def _has(keys: Ints, name: float) -> bool:
-    found = False
-    for row in range(len(keys)):
-        found |= keys[row, 1] == name
-    return found
 
 
 @inline

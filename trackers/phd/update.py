@@ -12,22 +12,10 @@ import numpy as np
 from camnet.sim.arrays import Floats, Ints
 from camnet.sim.jit import inline, kernel
 from camnet.trackers.core.gating import density, gated_pairs, noise_of, point_of
-from camnet.trackers.core.gaussians import (
-    WEIGHT,
-    copy_row,
-    kalman_update,
-    load,
-    store,
-)
+from camnet.trackers.core.gaussians import WEIGHT, copy_row, kalman_update, load, store
 from camnet.trackers.core.linalg import ZERO, ZERO_VEC, Blocks, State, diagonal, symmetric
 from camnet.trackers.core.pda import CLUTTER_DENSITY, PdaModel, track_pd
-from camnet.trackers.core.scans import (
-    CameraScan,
-    StepScans,
-    scan_at,
-    to_scan_time,
-    to_step_time,
-)
+from camnet.trackers.core.scans import CameraScan, StepScans, scan_at, to_scan_time, to_step_time
 from camnet.trackers.phd.model import LAST_DETECTION, NAME, WIDTH, PhdModel, joined
 from camnet.trackers.phd.reduction import reduced
 
@@ -98,10 +86,8 @@ def _corrected(
     for pair in range(len(detections)):
         detected[pair, WEIGHT] /= totals[detections[pair]]
     for n in range(births):
-        x = State(point_of(scan.points, n), ZERO_VEC)
-        P = symmetric(
-            noise_of(scan.R, scan.covs, n), ZERO, diagonal(model.birth_vx, model.birth_vy)
-        )
+        x, R = State(point_of(scan.points, n), ZERO_VEC), noise_of(scan.R, scan.covs, n)
+        P = symmetric(R, ZERO, diagonal(model.birth_vx, model.birth_vy))
         _write(born[n], x, P, b / totals[n], first_number + n, first_number + n)
     return after
 
