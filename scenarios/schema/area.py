@@ -1,29 +1,33 @@
 """The `[area]` and `[backdrop]` tables of a scenario."""
 
-from collections import Counter
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
-from camnet.scenarios.io import plans
-from camnet.scenarios.schema.values import AnyCase, Box, Names, Point, Section, Size, key, list_of
+from camnet.scenarios.io.plans import MAX_SEGMENTS, read_plan
+from camnet.scenarios.schema.values import (
+    AnyCase,
+    Box,
+    Names,
+    Pair,
+    Point,
+    Section,
+    Size,
+    key,
+    list_of,
+    must_be,
+    own_names,
+    words_for,
+)
 from camnet.scenarios.schema.zones import MAX_ZONES, CountingLine, Zone
-from camnet.sim.errors import blame, suggest
+from camnet.sim.errors import blame
 from camnet.sim.world.geometry import simple_polygon
 from camnet.sim.world.plan import Plan
 from camnet.sim.world.walls import Walls, is_closed, walls_of
 
-MAX_SEGMENTS = 20_000
 NO_BOUNDS = (0.0, 0.0, 1.0, 1.0)
 """What stands for bounds until a plan or a calibration gives them."""
-MOUNTS = ("floor", "edge", "walls")
 UNITS = {"mm": 0.001, "cm": 0.01, "m": 1.0, "in": 0.0254, "ft": 0.3048}
-
-
-def _in_metres(unit: Any) -> Any:
-    if isinstance(unit, str) and unit.strip().lower() not in UNITS:
-        raise ValueError(f"{unit!r} is no unit or length; {suggest(unit, UNITS)}")
-    return UNITS[unit.strip().lower()] if isinstance(unit, str) else unit
 
 
 def _is_a_line(line: Any) -> Any:
@@ -33,6 +37,22 @@ def _is_a_line(line: Any) -> Any:
 
 
 Lines = tuple[Annotated[tuple[Point, ...], BeforeValidator(_is_a_line), Field(min_length=1)], ...]
+
+
+def _with_simple_outlines(lines: Lines | str) -> Lines | str:
+    for number, line in enumerate(() if isinstance(lines, str) else lines, start=1):
+        if is_closed(line):
+            with blame(f"line {number}, which is closed"):
+                simple_polygon(line)
+    return lines
+
+
+Mounts = Annotated[
+    Lines | Literal["floor", "edge", "walls"],
+    AnyCase,
+    must_be("floor, edge or walls, or a list of lines, as in [[[0, 0], [4, 0]]]"),
+    AfterValidator(_with_simple_outlines),
+]
 
 
 class Obstacle(Section):
@@ -48,47 +68,33 @@ class Area(Section):
     bounds: Box = key(..., "x0, y0, x1, y1, in metres", title="bounds (m)")
     plan: str | None = key(None, "a floor plan in DXF or GeoJSON; with it, bounds are optional")
     plan_layers: Names | None = key(None, "its layers that are walls; by default all with lines")
-    plan_unit: Annotated[Size, BeforeValidator(_in_metres)] | None = key(
+    plan_unit: Annotated[Size, words_for(UNITS, "unit or length")] | None = key(
         None, "mm, cm, m, in, ft or a length in metres; by default what the plan states"
     )
     walls: Lines = key((), "lines of points that block the view; a closed one is a building")
     obstacles: tuple[Obstacle, ...] = key(
         (), "each a polygon and a height: it blocks walking, and sight below that height"
     )
-    zones: tuple[Zone, ...] = key(
+    zones: Annotated[tuple[Zone, ...], own_names("zones")] = key(
         (),
         "each a name and a polygon: for visits, routes, weights and ratings",
         max_length=MAX_ZONES,
     )
-    lines: tuple[CountingLine, ...] = key(
+    lines: Annotated[tuple[CountingLine, ...], own_names("lines")] = key(
         (), "each a name and points: people are counted over it", max_length=MAX_ZONES
     )
     covered: Annotated[Literal["floor", "person", "head"], AnyCase] = key(
         "floor", "what a camera must see for a rating to count a place: floor, person or head"
     )
-    mounts: Lines | str = key(
+    mounts: Mounts = key(
         "floor", "where optimize may put cameras: floor, edge, walls, or points, lines and regions"
     )
-    heights: Annotated[tuple[Size, Size], BeforeValidator(list_of(2, repeat=True))] | None = key(
+    heights: Annotated[Pair[Size], list_of(2, repeat=True)] | None = key(
         None,
         "the lowest and the highest that optimize may put a camera",
         title="mounting heights (m)",
     )
     locked: tuple[str, ...] | None = key(None, "names of cameras that optimize leaves as they are")
-
-    @field_validator("mounts", mode="wrap")
-    @classmethod
-    def _is_a_word_or_lines(cls, mounts: Any, validate: Any) -> Any:
-        if isinstance(mounts, str):
-            if (word := mounts.strip().lower()) not in MOUNTS:
-                raise ValueError(f"{mounts!r} is no mounting place; {suggest(word, MOUNTS)}")
-            return word
-        try:
-            return _with_simple_outlines(validate(mounts))
-        except ValidationError:
-            raise ValueError(
-                "must be floor, edge or walls, or a list of lines, as in [[[0, 0], [4, 0]]]"
-            ) from None
 
     @field_validator("walls")
     @classmethod
@@ -98,7 +104,8 @@ class Area(Section):
         for number, line in enumerate(walls, start=1):
             if len(set(line)) < 2:
                 raise ValueError(f"line {number} has no length; it needs two different points")
-        return _with_simple_outlines(walls)
+        _with_simple_outlines(walls)
+        return walls
 
     @field_validator("obstacles")
     @classmethod
@@ -110,18 +117,8 @@ class Area(Section):
                 simple_polygon(obstacle.polygon)
         return obstacles
 
-    @field_validator("zones", "lines")
-    @classmethod
-    def _have_their_own_names(cls, named: tuple[Any, ...], field: ValidationInfo) -> Any:
-        for name, count in Counter(each.name for each in named).items():
-            if count > 1:
-                raise ValueError(
-                    f"{count} {field.field_name} are named {name!r}; give each its own name"
-                )
-        return named
-
     def read_plan(self) -> Plan | None:
-        return plans.read_plan(self.plan, self.plan_layers, self.plan_unit) if self.plan else None
+        return read_plan(self.plan, self.plan_layers, self.plan_unit) if self.plan else None
 
     def built(self) -> Walls:
         """Its walls, obstacles and floor, as geometry."""
@@ -135,11 +132,3 @@ class Backdrop(Section):
     image: str | None = key(None, "a floor plan, which the editor shows under the layout")
     origin: Point = key((0.0, 0.0), "x, y of the image's lower left corner")
     width: Size = key(..., "of the image, in metres")
-
-
-def _with_simple_outlines(lines: Lines) -> Lines:
-    for number, line in enumerate(lines, start=1):
-        if is_closed(line):
-            with blame(f"line {number}, which is closed"):
-                simple_polygon(line)
-    return lines

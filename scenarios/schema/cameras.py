@@ -6,25 +6,22 @@ from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 import shapely
-from pydantic import (
-    BeforeValidator,
-    Field,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from camnet.scenarios.schema.sensing import OwnSensorKeys
 from camnet.scenarios.schema.shared_keys import ImageSize, Model, SharedKeys
 from camnet.scenarios.schema.values import (
     AnyCase,
     Coordinate,
+    Four,
     Number,
     Point,
     Section,
+    Three,
     Whole,
     key,
     list_of,
+    must_be,
 )
 from camnet.sim.cameras.mounting import Mounting
 from camnet.sim.protocols import CENTRE
@@ -45,12 +42,14 @@ GOES_WITH = {
 """The keys of GEOMETRY that each other way to describe a camera leaves open."""
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 
-Files = Annotated[tuple[str, ...], Field(min_length=1, max_length=2)]
-Row = Annotated[tuple[Number, Number, Number], BeforeValidator(list_of(3))]
-Waypoint = Annotated[tuple[Number, Coordinate, Coordinate], BeforeValidator(list_of(3))]
-PointPair = Annotated[
-    tuple[Coordinate, Coordinate, Coordinate, Coordinate], BeforeValidator(list_of(4))
-]
+
+def _in_a_list(files: Any) -> Any:
+    return [files] if isinstance(files, str) else files
+
+
+def _in_rows(matrix: Any) -> Any:
+    is_flat = isinstance(matrix, list | tuple) and len(matrix) == 9
+    return [matrix[:3], matrix[3:6], matrix[6:]] if is_flat else matrix
 
 
 def _unit(value: Any) -> str | float:
@@ -59,6 +58,16 @@ def _unit(value: Any) -> str | float:
     if type(value) in (int, float) and 0 < value < 1e9:
         return float(value)
     raise ValueError(f'must be "m", "cm", "mm" or a length in metres, not {value!r:.60}')
+
+
+Files = Annotated[tuple[str, ...], Field(min_length=1, max_length=2), BeforeValidator(_in_a_list)]
+Calibration = Annotated[
+    Files | dict[str, tuple[Number, ...]],
+    must_be("one file's name or two, or a table of lists of numbers"),
+]
+Matrix = Annotated[Three[Three[Number]], BeforeValidator(_in_rows)]
+Homography = Annotated[str | Matrix, must_be("a file's name, or 3 rows of 3 finite numbers")]
+Waypoint = Annotated[tuple[Number, Coordinate, Coordinate], list_of(3)]
 
 
 class Placement(Section):
@@ -72,13 +81,13 @@ class Camera(OwnSensorKeys, SharedKeys, Placement):
     polygon: tuple[Point, ...] | None = key(
         None, "corners of any simple polygon, instead of a triangle", max_length=10_000
     )
-    calibration: Files | dict[str, tuple[Number, ...]] | None = key(
+    calibration: Calibration | None = key(
         None, "a real camera's calibration: one file or two, or a table of its numbers"
     )
-    homography: str | tuple[Row, Row, Row] | None = key(
+    homography: Homography | None = key(
         None, "between pixels and the ground, either way: a file, or 3 rows of 3"
     )
-    points: tuple[PointPair, ...] | None = key(
+    points: tuple[Four[Coordinate], ...] | None = key(
         None,
         "four or more of [u, v, x, y]: a pixel, and its place on the ground",
         max_length=10_000,
@@ -138,26 +147,6 @@ class Camera(OwnSensorKeys, SharedKeys, Placement):
         if corners is not None:
             simple_polygon(corners)
         return corners
-
-    @field_validator("calibration", mode="wrap")
-    @classmethod
-    def _is_files_or_numbers(cls, value: Any, validate: Any) -> Any:
-        try:
-            return validate([value] if isinstance(value, str) else value)
-        except ValidationError:
-            raise ValueError(
-                "must be one file's name or two, or a table of lists of numbers"
-            ) from None
-
-    @field_validator("homography", mode="wrap")
-    @classmethod
-    def _is_a_file_or_a_matrix(cls, value: Any, validate: Any) -> Any:
-        if isinstance(value, list | tuple) and len(value) == 9:
-            value = [value[:3], value[3:6], value[6:]]
-        try:
-            return validate(value)
-        except ValidationError:
-            raise ValueError("must be a file's name, or 3 rows of 3 finite numbers") from None
 
     @field_validator("points")
     @classmethod

@@ -1,23 +1,22 @@
 """The keys of cameras that act: their motors, their policy, and the energy that they use."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import BeforeValidator, Field, JsonValue, ValidationError, WrapValidator
+from pydantic import Field, JsonValue
 
-from camnet.scenarios.schema.values import Amount, AnyCase, Number, Section, Size, key, list_of
+from camnet.scenarios.schema.values import (
+    Amount,
+    AnyCase,
+    Number,
+    Pair,
+    Section,
+    Size,
+    key,
+    must_be,
+)
 
-Span = Annotated[tuple[Number, Number], BeforeValidator(list_of(2))]
 Speed = Annotated[Number, Field(ge=0, le=1e6)]
-
-
-def _sweep_or_span(value: Any, validate: Any) -> Any:
-    try:
-        return validate(value)
-    except ValidationError:
-        raise ValueError(f"must be [from, to], or degrees in all, not {value!r:.60}") from None
-
-
-PanRange = Annotated[Amount | Span, WrapValidator(_sweep_or_span)]
+PanRange = Annotated[Amount | Pair[Number], must_be("[from, to], or degrees in all")]
 
 
 class MotorKeys(Section):
@@ -30,9 +29,9 @@ class MotorKeys(Section):
         title="pan range (°)",
     )
     tilt_speed: Speed | None = key(None, "degrees per second", title="tilt speed (°/s)")
-    tilt_range: Span | None = key(None, "the least and greatest tilt; by default 0 and 90")
+    tilt_range: Pair[Number] | None = key(None, "the least and greatest tilt; by default 0 and 90")
     zoom_speed: Speed | None = key(None, "degrees of angle per second", title="zoom speed (°/s)")
-    zoom_range: Span | None = key(
+    zoom_range: Pair[Number] | None = key(
         None, "the least and greatest angle; by default a quarter of its own, and its own"
     )
     move_speed: Speed | None = key(

@@ -1,6 +1,5 @@
 """The keys that describe the network: its links, their quality, and outages."""
 
-from collections.abc import Collection
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -9,13 +8,12 @@ from camnet.scenarios.schema.values import (
     Amount,
     AnyCase,
     Chance,
-    NamePair,
     Number,
+    Pair,
     Positive,
     Section,
     key,
 )
-from camnet.sim.errors import suggest
 from camnet.sim.network.radio import Radio
 from camnet.sim.network.topology import Topology
 
@@ -77,7 +75,7 @@ class OutageKeys(Section):
     """One entry of `network.outages`: a camera, link or cut that is down for a time."""
 
     camera: str | None = key(None, "a camera that is down")
-    link: NamePair | None = key(None, "the two ends of a link that is down")
+    link: Pair[str] | None = key(None, "the two ends of a link that is down")
     cut: tuple[str, ...] | None = key(None, "cameras that are cut off from the rest", min_length=1)
     start: Number | None = key(None, "in seconds; by default from the beginning")
     end: Number | None = key(None, "when it is back; by default never")
@@ -104,7 +102,7 @@ class NetworkSection(Section):
     range: Amount | None = key(
         None, "the longest link of the range topology, in metres", title="link range (m)"
     )
-    links: tuple[NamePair, ...] | None = key(None, "pairs of camera names, instead of a topology")
+    links: tuple[Pair[str], ...] | None = key(None, "pairs of camera names, instead of a topology")
     loss: Chance = key(
         0.0, "chance that one receiver misses one message", title="chance of message loss"
     )
@@ -137,15 +135,3 @@ class NetworkSection(Section):
         if self.topology == "range" and self.range is None:
             raise ValueError('topology = "range" needs range = the longest link in metres')
         return self
-
-    def check_names(self, cameras: Collection[str]) -> None:
-        """Raise a ValueError if a link or outage names a camera that is not among `cameras`."""
-        named = [("links", link) for link in self.links or ()]
-        for place, names in [*named, *(("outages", outage.names) for outage in self.outages)]:
-            if len(names) == 2 and names[0] == names[1]:
-                raise ValueError(f"network.{place}: joins {names[0]!r} to itself; name two cameras")
-            for name in names:
-                if name not in cameras:
-                    raise ValueError(
-                        f"network.{place}: no camera {name!r}; {suggest(name, cameras)}"
-                    )

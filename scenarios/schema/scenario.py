@@ -34,6 +34,7 @@ from camnet.scenarios.schema.values import (
     TurnRate,
     Whole,
     key,
+    own_names,
 )
 from camnet.scenarios.schema.zones import Route
 from camnet.sim.errors import suggest
@@ -193,7 +194,7 @@ class Scenario(Section):
     backdrop: Backdrop | None = None
     time: Time = Time()
     layout: Layout | None = None
-    cameras: tuple[Camera, ...] = key(
+    cameras: Annotated[tuple[Camera, ...], own_names("cameras")] = key(
         ..., "one [[cameras]] table per camera", max_length=MAX_CAMERAS
     )
     models: tuple[Model, ...] | None = key(None, "cameras that can be bought", max_length=50)
@@ -257,34 +258,32 @@ class Scenario(Section):
 
     @field_validator("cameras")
     @classmethod
-    def _have_their_own_names(cls, cameras: tuple[Camera, ...]) -> tuple[Camera, ...]:
+    def _are_some(cls, cameras: tuple[Camera, ...]) -> tuple[Camera, ...]:
         if not cameras:
             raise ValueError("needs at least one camera")
         if not any(camera.enabled for camera in cameras):
             raise ValueError("every camera has enabled = false; enable at least one")
-        seen = set()
-        for camera in cameras:
-            if camera.name in seen:
-                raise ValueError(f"two cameras are named {camera.name!r}; give each its own name")
-            seen.add(camera.name)
         return cameras
 
     @model_validator(mode="after")
     def _names_are_of_cameras(self) -> Self:
-        self.network.check_names(names := dict.fromkeys(each.name for each in self.listed_cameras))
-        for name in (fault.camera for fault in self.faults if fault.camera not in names):
-            raise ValueError(f"faults: no camera {name!r}; {suggest(name, names)}")
+        known = dict.fromkeys(camera.name for camera in self.listed_cameras)
+        for place, names in [
+            *(("network.links", link) for link in self.network.links or ()),
+            *(("network.outages", outage.names) for outage in self.network.outages),
+            *(("faults", (fault.camera,)) for fault in self.faults),
+        ]:
+            if len(names) == 2 and names[0] == names[1]:
+                raise ValueError(f"{place}: joins {names[0]!r} to itself; name two cameras")
+            for name in (name for name in names if name not in known):
+                raise ValueError(f"{place}: no camera {name!r}; {suggest(name, known)}")
         return self
 
     @model_validator(mode="after")
-    def _set_aside_disabled_cameras(self) -> Self:
+    def _set_aside_cameras_and_suit_metrics(self) -> Self:
         if disabled := tuple(each for each in enumerate(self.cameras) if not each[1].enabled):
             self._disabled = disabled
             object.__setattr__(self, "cameras", tuple(c for c in self.cameras if c.enabled))
-        return self
-
-    @model_validator(mode="after")
-    def _metrics_suit_the_noise(self) -> Self:
         object.__setattr__(self, "metrics", self.metrics.suited_to(self.stated_variance))
         return self
 

@@ -20,8 +20,11 @@ from camnet.scenarios.schema.values import (
     Box,
     Chance,
     Number,
+    OneOrThree,
+    Pair,
     Point,
     Section,
+    Three,
     Whole,
     key,
     list_of,
@@ -35,7 +38,6 @@ IMPLIED = ("measurement_noise", *BOX_DEFAULTS)
 
 
 def _variances_or_matrix(value: Any) -> Any:
-    value = list_of(2, repeat=True)(value)
     if not any(isinstance(row, list | tuple) for row in value):
         return _VARIANCES.validate_python(value)
     (xx, xy), (yx, yy) = matrix = _MATRIX.validate_python(value)
@@ -51,13 +53,10 @@ _MATRIX = TypeAdapter(tuple[Point, Point], config=_FINITE)
 Noise = Annotated[
     tuple[float, float] | tuple[tuple[float, float], tuple[float, float]],
     BeforeValidator(_variances_or_matrix),
+    list_of(2, repeat=True),
 ]
 Share = Annotated[Number, Field(ge=-1, le=1)]
-ThreeShares = Annotated[tuple[Chance, Chance, Chance], BeforeValidator(list_of(3, repeat=True))]
-Line = Annotated[tuple[Share, Share], BeforeValidator(list_of(2))]
-ThreeLines = Annotated[tuple[Line, Line, Line], BeforeValidator(list_of(3))]
 Logit = Annotated[Number, Field(ge=-20, le=20)]
-ThreeLogits = Annotated[tuple[Logit, Logit, Logit], BeforeValidator(list_of(3, repeat=True))]
 
 
 def covariance(noise: Noise) -> Floats:
@@ -100,7 +99,7 @@ class SensorKeys(Section):
     half_rate_visibility: Number = key(
         0.12, "a person's visible share at which the rate is halved", ge=1e-3, le=10
     )
-    box_noise: ThreeShares = key(
+    box_noise: OneOrThree[Chance] = key(
         (0.045, 0.03, 0.035),
         "deviations of centre, top and bottom, over size; the default suits the source",
     )
@@ -116,7 +115,7 @@ class SensorKeys(Section):
         "seconds over which a box's errors and misses are correlated",
         title="noise memory (s)",
     )
-    box_bias: ThreeLines = key(
+    box_bias: Three[Pair[Share]] = key(
         ((0.0, 0.0),) * 3, "for centre, top and bottom: error over size, and its rise across"
     )
     cut_legs: Chance = key(
@@ -137,7 +136,7 @@ class SensorKeys(Section):
     blind_spots: tuple[Box, ...] = key(
         (), "x0, y0, x1, y1 of parts of the image where nobody is detected", max_length=100
     )
-    score_logits: ThreeLogits = key(
+    score_logits: OneOrThree[Logit] = key(
         (5.6, -0.8, -0.1), "mean logits of scores: in plain view, hidden, and of false boxes"
     )
     score_noise: Amount = key(1.1, "deviation of a score's logit", le=20)

@@ -2,25 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    ValidationError,
-    ValidationInfo,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from camnet.scenarios.schema.control import MotorKeys
-from camnet.scenarios.schema.values import (
-    AnyCase,
-    Number,
-    Section,
-    Size,
-    Whole,
-    key,
-    list_of,
-)
+from camnet.scenarios.schema.values import AnyCase, Number, Section, Size, Whole, key, list_of
 from camnet.sim.cameras.mounting import FULL_HD
 from camnet.sim.cameras.optics import opening
 from camnet.sim.cameras.timing import Timing
@@ -31,14 +16,15 @@ SAME_ANGLE = 0.5
 
 ImageSize = Annotated[
     tuple[Annotated[Whole, Field(ge=8, le=7680)], Annotated[Whole, Field(ge=8, le=4320)]],
-    BeforeValidator(list_of(2)),
+    list_of(2),
 ]
+Lens = Annotated[Literal["pinhole", "fisheye"], AnyCase]
 
 
 class LensKeys(Section):
     """A camera's lens, mounting and clock."""
 
-    lens: Annotated[Literal["pinhole", "fisheye"], AnyCase] | None = key(
+    lens: Lens | None = key(
         None, "pinhole or fisheye; by default pinhole, or what a calibration says"
     )
     angle: Number | None = key(
@@ -148,7 +134,7 @@ class Model(Section):
 
     name: str = key(..., "any text", min_length=1, max_length=200)
     price: Size = key(..., "what it costs, installed")
-    lens: Annotated[Literal["pinhole", "fisheye"], AnyCase] = key("pinhole", "or fisheye")
+    lens: Lens = key("pinhole", "or fisheye")
     angle: Number | None = key(None, "as for a camera", gt=0)
     focal_length: Size | None = key(None, "in mm, with sensor_width, instead of angle")
     sensor_width: Size | None = key(None, "in mm")

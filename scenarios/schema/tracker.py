@@ -9,15 +9,20 @@ from camnet.scenarios.schema.values import (
     Amount,
     AnyCase,
     Chance,
-    FourPositive,
     FourVariances,
     NotBool,
+    OneOrFour,
+    Positive,
     Section,
     TurnRate,
     key,
 )
 from camnet.trackers import registry
 from camnet.trackers.core.params import ConsensusParams, NegativeInformationParams, PdaParams
+
+
+def _assumed(title: str) -> Any:
+    return key(None, "what it assumes; by default the world's", title=f"assumed {title}")
 
 
 class CommonKeys(Section):
@@ -27,25 +32,15 @@ class CommonKeys(Section):
         title="tracker",
     )
     births: bool = key(False, "whether the tracker finds targets by itself")
-    initial_covariance: FourPositive = key((0.1, 0.1, 0.5, 0.5), "variances of a track's start")
-    motion: Annotated[str | None, AnyCase] = key(
-        None, "what it assumes; by default the world's", title="assumed motion"
+    initial_covariance: OneOrFour[Positive] = key(
+        (0.1, 0.1, 0.5, 0.5), "variances of a track's start"
     )
-    turn_rate: TurnRate | None = key(
-        None, "what it assumes; by default the world's", title="assumed turn rate (°/s)"
-    )
-    process_noise: FourVariances | None = key(
-        None, "what it assumes; by default the world's", title="assumed process noise"
-    )
-    measurement_noise: Noise | None = key(
-        None, "what it assumes; by default the world's", title="assumed measurement noise (m²)"
-    )
-    clutter_density: Amount | None = key(
-        None, "what it assumes; by default the world's", title="assumed clutter density (per m²)"
-    )
-    detection_rate: Chance | None = key(
-        None, "what it assumes; by default the world's", title="assumed detection rate"
-    )
+    motion: Annotated[str | None, AnyCase] = _assumed("motion")
+    turn_rate: TurnRate | None = _assumed("turn rate (°/s)")
+    process_noise: FourVariances | None = _assumed("process noise")
+    measurement_noise: Noise | None = _assumed("measurement noise (m²)")
+    clutter_density: Amount | None = _assumed("clutter density (per m²)")
+    detection_rate: Chance | None = _assumed("detection rate")
     options: dict[str, JsonValue] = key({}, "parameters of your own tracker")
 
 

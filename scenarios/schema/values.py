@@ -1,9 +1,22 @@
 """The types of a scenario's values, each with its allowed range."""
 
-from collections.abc import Callable
-from typing import Annotated, Any
+from collections import Counter
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WrapValidator,
+)
+
+from camnet.sim.errors import suggest
+
+T = TypeVar("T")
 
 
 class Section(BaseModel):
@@ -32,7 +45,7 @@ def _not_bool(value: Any) -> Any:
     return value
 
 
-def list_of(length: int, repeat: bool = False) -> Callable[[Any], Any]:
+def list_of(length: int, repeat: bool = False) -> BeforeValidator:
     """A validator of a list's length. With `repeat`, a single number is repeated to fill it."""
 
     def check(value: Any) -> Any:
@@ -42,7 +55,44 @@ def list_of(length: int, repeat: bool = False) -> Callable[[Any], Any]:
             raise ValueError(f"must be a list of {length} values, not {value!r:.60}")
         return value
 
-    return check
+    return BeforeValidator(check)
+
+
+def words_for(values: Mapping[str, Any], what: str) -> BeforeValidator:
+    """A validator that takes a word, in any case and with -ise or -ize, for its value."""
+
+    def look_up(given: Any) -> Any:
+        if not isinstance(given, str):
+            return given
+        if (word := given.strip().lower().replace("ize", "ise")) not in values:
+            raise ValueError(f"{given!r} is no {what}; {suggest(word, values)}")
+        return values[word]
+
+    return BeforeValidator(look_up)
+
+
+def must_be(forms: str) -> WrapValidator:
+    """A validator that names a value's forms, where pydantic would say how each of them fails."""
+
+    def check(value: Any, validate: Any) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError(f"must be {forms}, not {value!r:.60}") from None
+
+    return WrapValidator(check)
+
+
+def own_names(things: str) -> AfterValidator:
+    """A validator that refuses a list of tables in which two have one name."""
+
+    def check(tables: Any) -> Any:
+        for name, count in Counter(each.name for each in tables).items():
+            if count > 1:
+                raise ValueError(f"{count} {things} are named {name!r}; give each its own name")
+        return tables
+
+    return AfterValidator(check)
 
 
 def _ordered(box: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
@@ -63,19 +113,15 @@ Coordinate = Annotated[Number, Field(ge=-1e9, le=1e9)]
 TurnRate = Annotated[Number, Field(ge=-3600, le=3600)]
 Positive = Annotated[Number, Field(ge=1e-12, le=1e12)]
 
-Point = Annotated[tuple[Coordinate, Coordinate], BeforeValidator(list_of(2))]
-Box = Annotated[
-    tuple[Coordinate, Coordinate, Coordinate, Coordinate],
-    BeforeValidator(list_of(4)),
-    AfterValidator(_ordered),
-]
+Pair = Annotated[tuple[T, T], list_of(2)]
+Three = Annotated[tuple[T, T, T], list_of(3)]
+Four = Annotated[tuple[T, T, T, T], list_of(4)]
+OneOrThree = Annotated[Three[T], list_of(3, repeat=True)]
+OneOrFour = Annotated[Four[T], list_of(4, repeat=True)]
+
+Point = Pair[Coordinate]
+Box = Annotated[Four[Coordinate], AfterValidator(_ordered)]
 Names = Annotated[
     tuple[str, ...], BeforeValidator(lambda v: v.split(",") if isinstance(v, str) else v)
 ]
-NamePair = Annotated[tuple[str, str], BeforeValidator(list_of(2))]
-FourVariances = Annotated[
-    tuple[Amount, Amount, Amount, Amount], BeforeValidator(list_of(4, repeat=True))
-]
-FourPositive = Annotated[
-    tuple[Positive, Positive, Positive, Positive], BeforeValidator(list_of(4, repeat=True))
-]
+FourVariances = OneOrFour[Amount]

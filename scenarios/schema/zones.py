@@ -1,12 +1,22 @@
 """Zones of the floor, the routes that visitors take between them, and lines that count."""
 
 from itertools import pairwise
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from camnet.scenarios.schema.values import Amount, Names, Number, Point, Section, Size, Whole, key
-from camnet.sim.errors import blame, suggest
+from camnet.scenarios.schema.values import (
+    Amount,
+    Names,
+    Number,
+    Point,
+    Section,
+    Size,
+    Whole,
+    key,
+    words_for,
+)
+from camnet.sim.errors import blame
 from camnet.sim.world.geometry import simple_polygon
 
 DORI = {"detect": 25, "observe": 63, "recognise": 125, "identify": 250}
@@ -21,18 +31,11 @@ OODPCVS = {
     "scrutinise": 1500,
 }
 """The levels of IEC 62676-4:2025, in pixels per metre."""
-LEVELS = DORI | OODPCVS
 MAX_ZONES = 500
 
-
-def _pixels(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    level = value.strip().lower().replace("ize", "ise")
-    if level not in LEVELS:
-        hint = suggest(level, LEVELS)
-        raise ValueError(f"{value!r} is no number or level of IEC 62676-4 (2014 or 2025); {hint}")
-    return LEVELS[level]
+Pixels = Annotated[
+    Amount, words_for(DORI | OODPCVS, "number or level of IEC 62676-4 (2014 or 2025)")
+]
 
 
 class Zone(Section):
@@ -42,7 +45,7 @@ class Zone(Section):
     polygon: tuple[Point, ...] = key(..., "its corners on the ground", max_length=10_000)
     weight: Amount = key(1.0, "how much its floor counts in optimize, where other floor counts 1")
     views: Whole = key(1, "how many cameras must see it", ge=1, le=10)
-    pixels: Annotated[Amount, BeforeValidator(_pixels)] = key(
+    pixels: Pixels = key(
         0.0, "pixels per metre that they must have, or a level of IEC 62676-4 such as identify"
     )
     dwell: Number = key(0.0, "seconds that a visitor stays, on average", ge=0, le=1e6)
