@@ -104,13 +104,13 @@ def with_source_of(
     They are tracked from their boxes, unless they have places of their own, or a camera knows only
     the ground plane. Points with no covariance have the usual noise, whatever the optics.
     """
-    sensing, changes = scenario.sensing, {}
+    sensing, changes = scenario.sensing, dict[str, object]()
     has_boxes = _are_boxes(deployment, detections, cameras)
     if has_boxes != (sensing.source == "boxes"):
         changes["sensing.source"] = "boxes" if has_boxes else "points"
     is_known = has_boxes or len(detections.cov) or "measurement_noise" in sensing.model_fields_set
     if not is_known and any(camera.has_optics for camera in scenario.cameras):
-        return load(scenario, changes | {"sensing.measurement_noise": sensing.measurement_noise})
+        changes["sensing.measurement_noise"] = sensing.measurement_noise
     return load(scenario, changes)
 
 

@@ -47,7 +47,6 @@ class Deployment:
         self.names = tuple(camera.name for camera in scenario.cameras)
         self._simulates_images = scenario.sensing.source != "points"
         self.disabled_names = scenario.disabled_names
-        self._index = {name: number for number, name in enumerate(self.names)}
         for camera in (each for each in scenario.cameras if each.lacking):
             raise InputError(f"{scenario.source}: cameras.{camera.name}: {camera.lacking}")
         with blame(f"{scenario.source}: area.{'plan' if scenario.area.plan else 'walls'}"):
@@ -304,7 +303,8 @@ class Deployment:
 
     def outages(self, scenario: Scenario, graph: nx.Graph | None = None) -> Outages:
         """The scenario's outages, with cameras given by index."""
-        index, listed, outages = self._index, [], network_in_use(scenario).outages
+        index = {name: number for number, name in enumerate(self.names)}
+        listed, outages = [], network_in_use(scenario).outages
         if not graph and any(each.link for each in outages):
             graph = self.graph(scenario)
         for outage in outages:

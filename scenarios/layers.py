@@ -377,8 +377,6 @@ def _with_absolute_paths(key: Key, value: Any, folder: Path) -> Any:
             name: _with_absolute_paths((*key, str(name).lower()), v, folder)
             for name, v in value.items()
         }
-    if key[:-1] == VARY and isinstance(value, list):
-        return [_with_absolute_paths(split_key(key[2]), each, folder) for each in value]
     if key[:-1] == VARY:
         return _with_absolute_paths(split_key(key[2]), value, folder)
     if key[:-1] == SERIES and isinstance(value, dict):

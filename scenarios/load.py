@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from camnet.scenarios.io.text import open_text
+from camnet.scenarios.io.text import open_text, parsing
 from camnet.scenarios.layers import ScenarioDraft, displaces, flatten, plain
 from camnet.scenarios.schema.scenario import Scenario
 from camnet.scenarios.schema.usage import OPTIONS, check_options
@@ -133,10 +133,8 @@ def _lay_file(draft: ScenarioDraft, name: str, folder: Path, within: tuple[Path,
 def _lay_text(
     draft: ScenarioDraft, text: str, path: Path, origin: str, within: tuple[Path, ...]
 ) -> None:
-    try:
+    with blame(origin), parsing("valid TOML", RecursionError):
         document = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{origin}: is not valid TOML: {error}") from None
     if not any(key.lower() == "name" for key in document):
         document["name"] = path.stem
     _lay_document(draft, document, origin, path.parent, (*within, path.resolve()))

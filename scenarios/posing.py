@@ -1,21 +1,18 @@
 """A scenario's cameras at other poses. Their views, pixels, clutter, P_D and links follow."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
-import shapely
 
 from camnet.scenarios.deployment import Deployment
 from camnet.scenarios.networks import network_at
-from camnet.scenarios.sensors import TrueSensors, sensors_of
+from camnet.scenarios.sensors import sensors_of
 from camnet.scenarios.tracking import TrackingConfig, seeing
 from camnet.sim.arrays import Floats, Ints
 from camnet.sim.cameras.motors import ANGLE, AWAKE, HEADING, Pose, X, Y
 from camnet.sim.cameras.person import HEIGHT, TRUNK_LEVEL
-from camnet.sim.models.sensor import SensorModel
 from camnet.sim.world.geometry import FieldsOfView, carried, pack, shapes_of
 
 VIEWS_KEPT = 4096
@@ -41,7 +38,7 @@ class Posing:
         """Whether a view that is not zoomed just goes along with its camera."""
         self.level = TRUNK_LEVEL * HEIGHT * (scenario.sensing.source == "boxes")
         """The height of the part of a person that has to be in view."""
-        self._view = lru_cache(VIEWS_KEPT)(self._view_at)
+        self._view = lru_cache(VIEWS_KEPT)(partial(self.deployment.view_at, height=self.level))
 
     def config_at(self, poses: Floats, before: TrackingConfig) -> TrackingConfig:
         """The configuration at these poses. It shares what it can with the one `before`."""
@@ -51,19 +48,14 @@ class Posing:
         away = np.fmax.reduce(abs(poses - installed.poses)) > 0
         has_moved = away[X] or away[Y]
         if self._are_rigid and not away[ANGLE]:
-            (model, detectors, lenses), context, deployment = (
-                installed.sensors,
-                installed.context,
-                None,
-            )
+            model, context, deployment = installed.sensors.model, installed.context, None
             views, assumed = carried(model.views, installed.poses, poses), context.detectors
             if has_moved:
                 assumed = assumed._replace(cameras=assumed.cameras.copy())
                 assumed.cameras["eye"][:, :HEADING] = poses[:, :HEADING]
-            sensors = TrueSensors(SensorModel(views, *model[1:]), detectors, lenses)
-            context = replace(
-                context, sensor=SensorModel(views, *context.sensor[1:]), detectors=assumed
-            )
+            sensors = installed.sensors._replace(model=model._replace(views=views))
+            sensor = context.sensor._replace(views=views)
+            context = replace(context, sensor=sensor, detectors=assumed)
         else:
             if (deployment := before.deployment) is None:
                 deployment, changes = self.deployment, differing(poses, installed.poses)
@@ -90,11 +82,8 @@ class Posing:
         home = self.installed.poses[cameras]
         if self._are_rigid and (poses[:, ANGLE] == home[:, ANGLE]).all():
             return carried(self.installed.sensors.model.views.only(cameras), home, poses)
-        rows: Sequence[tuple[float, ...]] = list(map(tuple, np.nan_to_num(poses[:, :AWAKE])))
+        rows = (Pose(*row) for row in np.nan_to_num(poses[:, :AWAKE]))
         return pack(list(map(self._view, cameras.tolist(), rows)))
-
-    def _view_at(self, camera: int, pose: tuple[float, ...]) -> shapely.Geometry:
-        return self.deployment.view_at(camera, Pose(*pose), self.level)  # type: ignore[arg-type]
 
 
 @lru_cache(maxsize=4)

@@ -84,9 +84,7 @@ class World:
                 refuse_over(arrivals, MAX_TARGETS, "targets", "the rate is per second")
 
         steps, present = self.clock.steps, self.true_states / self.clock.steps
-        frames = np.array(
-            [time.step / camera.timing.period(time.step) for camera in scenario.cameras]
-        )
+        frames = time.step / np.array([each.timing.period(time.step) for each in scenario.cameras])
         ground = shapely.area(shapely.clip_by_rect(deployment.shapes, *scenario.area.bounds))
         seen = frames * present * np.minimum(ground / deployment.walls.floor.area, 1)
         self.scans_per_step, self.detections_per_step = float(frames.sum()), present
@@ -178,10 +176,8 @@ def _faults_of(scenario: Scenario, sensors: TrueSensors, clock: Clock) -> Iterat
             raise InputError(f"{scenario.source}: faults: image_size needs sensing.source = boxes")
         usual = 0.0 if kind == "clock" and keys.drift else USUAL_SIZES.get(kind, 0.0)
         end = math.inf if keys.end is None else keys.end
-        times, size = (
-            (keys.start - clock.start, end - clock.start),
-            usual if keys.size is None else keys.size,
-        )
+        times = keys.start - clock.start, end - clock.start
+        size = usual if keys.size is None else keys.size
         x, y, _ = sensors.detectors.cameras["eye"][camera].tolist()
         yield SimulatedFault(camera, kind, *times, size, keys.drift or 0.0, (x, y), lens)
 

@@ -56,10 +56,8 @@ class Background:
 
     def _remove_people(self, samples: Sequence[Picture]) -> None:
         """Where a sample differs from the median, whichever has the outline has the person."""
-        votes, total = (
-            np.zeros(self.picture.shape[:2], np.uint8),
-            np.zeros(self.picture.shape, np.uint16),
-        )
+        votes = np.zeros(self.picture.shape[:2], np.uint8)
+        total = np.zeros(self.picture.shape, np.uint16)
         for sample in samples:
             mask, picture = self.separated(sample)
             (_, labels, boxes, _), size = cv2.connectedComponentsWithStats(mask), mask.size

@@ -20,8 +20,6 @@ MOST_OUTSIDE = 0.25
 FAR_OUTSIDE = 0.25
 """A detection is refused if it lies outside the image by this share of the image's size."""
 PERCENT = 100
-
-
 AT_FIRST = 30
 """So many of a camera's boxes show whether they fit its image at first."""
 
@@ -120,11 +118,8 @@ def check_in_image(
     corners, sizes = np.hsplit(table.columns(BOX), 2)
     outside = np.asarray(((corners + sizes / 2 < 0) | (corners + sizes / 2 > size)).any(axis=1))
     far = (np.maximum(corners - size, -corners - sizes) / size > FAR_OUTSIDE).any(axis=1)
-    if (
-        has_others
-        and outside.sum() > AT_FIRST
-        and not outside[table.moments.argsort()[:AT_FIRST]].any()
-    ):
+    fits_at_first = not outside[table.moments.argsort()[:AT_FIRST]].any()
+    if has_others and outside.sum() > AT_FIRST and fits_at_first:
         return
     advice = "set image_size to the size that the boxes are for"
     problem = f"outside the camera's image of {size[0]} x {size[1]}; {advice}"

@@ -160,9 +160,8 @@ def at_own_rates(detections: Table, timings: Sequence[Timing]) -> Table:
     """Detections that `with_times` timed by their frames, each at its camera's rate and phase."""
     if not detections.has("frames_elapsed"):
         return detections
-    rate, phase = np.array([(t.frame_rate or np.nan, t.phase) for t in timings])[
-        detections.cameras
-    ].T
+    stated = np.array([(timing.frame_rate or np.nan, timing.phase) for timing in timings])
+    rate, phase = stated[detections.cameras].T
     frames, times = detections.numbers["frames_elapsed"], detections.numbers["time"]
     return detections.with_numbers(time=phase + np.where(rate > 0, frames / rate, times))
 

@@ -50,9 +50,8 @@ def read_poses(
             raise InputError(f"{table.path}: has {name}; give it as {needed}, which is {meaning}")
     if not (len(table.lines) and any(map(table.has, POSE))):
         raise InputError(f"{table.path}: has no poses; it needs rows with any of {', '.join(POSE)}")
-    (table,) = frames.with_times(
-        [table.only(table.cameras < len(deployment.names))], clock.step, rate
-    )
+    table = table.only(table.cameras < len(deployment.names))
+    (table,) = frames.with_times([table], clock.step, rate)
     ends = np.array([clock.start, clock.start + clock.span])
     plausibility.check_clocks(table, ends, "detections", apart=86_400)
     table = table.only(table.numbers["time"].argsort(kind="stable"))

@@ -38,10 +38,8 @@ class Scene:
             return 0.0
         (across, down), _ = cv2.phaseCorrelate(self._detail, detail)
         moved_back = np.roll(detail, (-round(down), -round(across)), (0, 1))
-        shift, is_found = (
-            math.hypot(across, down),
-            _correlation(self._detail, moved_back) > self._least,
-        )
+        shift = math.hypot(across, down)
+        is_found = _correlation(self._detail, moved_back) > self._least
         return shift * picture.shape[1] / WIDTH if is_found and shift >= LEAST_SHIFT else 0.0
 
 

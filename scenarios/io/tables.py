@@ -166,9 +166,8 @@ def _cells(column: "pd.Series[Any]") -> Cells:
 def texts_of(cells: Cells) -> Texts:
     """A column as text, in which NaN is empty."""
     known: dict[str, int] = {}
-    cells = (
-        np.where(np.isnan(cells), "", cells.astype(object)) if cells.dtype.kind == "f" else cells
-    )
+    if cells.dtype.kind == "f":
+        cells = np.where(np.isnan(cells), "", cells.astype(object))
     codes = np.fromiter((known.setdefault(str(cell), len(known)) for cell in cells), np.int64)
     return codes, list(map(unguard, known))
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 from pathlib import Path
 from typing import TypeVar
 
@@ -125,10 +125,8 @@ class VideoFolder:
     def pictures(self) -> Iterator[tuple[int, list[Picture | None]]]:
         """Each moment's number and pictures, of those that have their camera's size."""
         streams: dict[int, Stream] = {
-            view: map(
-                partial(_if_of_size, self._sizes[view]), source.read(self.aligned.wanted(view))
-            )
-            for view, source in self._sources.items()
+            view: map(partial(_if_of_size, self._sizes[view]), each.read(self.aligned.wanted(view)))
+            for view, each in self._sources.items()
         }
         return self._together(streams, None)
 
@@ -146,14 +144,13 @@ class VideoFolder:
             for view, each in self._sources.items()
             if each.fault
         }
+        views = range(len(self._sizes))
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            coming = [pool.submit(take, view, 0) for view in range(len(self._sizes))]
+            coming = pool.map(take, views, repeat(0))
             for index, moment in enumerate(self.frames):
-                taken = [each.result() for each in coming]
+                taken = list(coming)
                 if index + 1 < len(self.frames):
-                    coming = [
-                        pool.submit(take, view, index + 1) for view in range(len(self._sizes))
-                    ]
+                    coming = pool.map(take, views, repeat(index + 1))
                 yield moment, taken
                 if index in faults:
                     raise InputError(faults[index])
@@ -196,9 +193,8 @@ class VideoFolder:
                 if (picture := next(pictures)) is None or background is None or scene is None:
                     yield Shot(None)
                 else:
-                    yield self._if_resized(view, size, picture) or _shot(
-                        picture, background, scene, scale
-                    )
+                    resized = self._if_resized(view, size, picture)
+                    yield resized or _shot(picture, background, scene, scale)
 
     def _if_resized(self, view: int, size: Size, picture: Picture) -> Shot | None:
         """The fault of a picture that could not be reduced to `size`, being of another camera's."""
