@@ -49,7 +49,7 @@ def draw_curves(axes: Axes, parts: Parts, metrics: Sequence[str], chosen: Arrang
             _draw_along_key(axes, rows, metric, chosen, style, (index + 0.5) / count / 2 - 0.25)
     for (_, rows), metric in product(parts, metrics) if against == TIME else ():
         _draw_expected(axes, rows, metric)
-    for name, dashes in chosen.levels.items():
+    for name, dashes in ({"fixed": "-"} | chosen.levels).items() if chosen.levels else ():
         styles.add_key(axes, value_title(name, labels), linestyle=dashes)
     _choose_scales(axes, metrics, against)
 

@@ -199,3 +199,11 @@ def test_a_map_shows_whole_tracks_while_a_node_is_down(ax, outage):
     camnet.plot(result, ax=ax)
     _, _, tracks = (each for each in ax.collections if isinstance(each, LineCollection))
     assert {len(path) for path in tracks.get_segments()} == {8}
+
+
+def test_the_legend_names_both_fixed_and_estimated_pd():
+    runs = camnet.sweep(
+        camnet.load("ring8", {"time.steps": 3}), {"tracker.pd": ["exact", 0.5, 1]}, 2
+    )
+    legend = camnet.plot(runs, ax=Figure().add_subplot()).get_legend()
+    assert [text.get_text() for text in legend.get_texts()] == ["fixed", "exact"]
