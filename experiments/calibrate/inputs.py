@@ -20,7 +20,7 @@ from camnet.experiments.calibrate.parameters import (
     Y,
     Z,
 )
-from camnet.experiments.calibrate.sightings import Sightings, in_busy_windows, sightings_of
+from camnet.experiments.calibrate.sightings import TimedBoxes, in_busy_windows, sightings_of
 from camnet.scenarios.deployment import Deployment
 from camnet.scenarios.io import boxes as box_tables
 from camnet.scenarios.io.calibrations.ground import calibrated_lens
@@ -66,7 +66,7 @@ def stated_lens(camera: Camera, scenario: Scenario) -> CameraModel:
     return mounting.lens(camera.position or (0, 0), camera.heading or 0)
 
 
-def unknown_of(camera: Camera, lens: CameraModel, seen: Sightings) -> Unknown:
+def unknown_of(camera: Camera, lens: CameraModel, seen: TimedBoxes) -> Unknown:
     """A camera with its priors. `lens` is its `stated_lens`."""
     mean, deviation, points = np.zeros(COUNT), VAGUE.copy(), np.empty((0, 4))
     mean[:6], mean[CLOCK] = lens.mount, camera.clock_offset or 0
@@ -89,7 +89,7 @@ def unknown_of(camera: Camera, lens: CameraModel, seen: Sightings) -> Unknown:
 
 def read_sightings(
     scenario: Scenario, lenses: list[CameraModel], source: UserTable, frame_rate: float | None
-) -> list[Sightings]:
+) -> list[TimedBoxes]:
     """Each camera's boxes, read as `track` reads them."""
     table = _read_boxes(scenario, lenses, source)
     (table,) = with_times([table], scenario.time.step, frame_rate)

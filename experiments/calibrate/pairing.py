@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from camnet.experiments.calibrate.parameters import CLOCK, Unknown
-from camnet.experiments.calibrate.sightings import CELLS, Sightings
+from camnet.experiments.calibrate.sightings import CELLS, TimedBoxes
 from camnet.sim.arrays import Floats, Ints
 from camnet.sim.cameras.box_model import Covariance, Triple, box_update, innovation, linearised
 from camnet.sim.cameras.optics import CameraRecords
@@ -106,7 +106,7 @@ def nearest_frames(stamps: Floats, times: Floats, reach: float) -> Ints:
 
 
 @inline
-def _box(seen: Sightings, row: int, later: float) -> tuple[Triple, Triple]:
+def _box(seen: TimedBoxes, row: int, later: float) -> tuple[Triple, Triple]:
     """A box as it is some seconds later, and its variances."""
     z, v, s = seen.boxes[row], seen.velocities[row], seen.deviations[row]
     box = z[0] + later * v[0], z[1] + later * v[1], z[2] + later * v[2]
@@ -115,7 +115,7 @@ def _box(seen: Sightings, row: int, later: float) -> tuple[Triple, Triple]:
 
 @kernel
 def _located(
-    lenses: CameraRecords, seen: Sightings, rows: Ints, guesses: Floats
+    lenses: CameraRecords, seen: TimedBoxes, rows: Ints, guesses: Floats
 ) -> tuple[Floats, Floats]:
     states, covariances = np.full((len(rows), 5), np.nan), np.empty((len(rows), 6))
     for index, row in enumerate(rows):
@@ -138,7 +138,7 @@ def _located(
 
 @kernel
 def _likeliest(
-    lenses: CameraRecords, seen: Sightings, people: People, frames: Ints, slack: float
+    lenses: CameraRecords, seen: TimedBoxes, people: People, frames: Ints, slack: float
 ) -> tuple[Ints, Floats, Floats]:
     """Each person's likeliest box in their frame, its likelihood, and their place given both.
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from camnet.experiments.calibrate.sightings import Sightings
+from camnet.experiments.calibrate.sightings import TimedBoxes
 from camnet.sim.arrays import Floats
 from camnet.sim.cameras.optics import MAX_TANGENT, CameraModel, CameraRecords, pose_of
 
@@ -27,7 +27,7 @@ FREEDOM = 4
 class Unknown:
     """A camera to calibrate: what it saw, a lens to start from, and a prior on its values."""
 
-    seen: Sightings
+    seen: TimedBoxes
     base: CameraModel
     mean: Floats
     deviation: Floats

@@ -28,7 +28,7 @@ CELLS = 24
 """The cells along each side of the image, in the map of where people were seen."""
 
 
-class Sightings(NamedTuple):
+class TimedBoxes(NamedTuple):
     """Boxes in order of time. A box is its centre column, top and bottom, in pixels."""
 
     times: Floats
@@ -72,7 +72,7 @@ def in_busy_windows(times: Floats, cameras: Ints) -> Bools:
     return np.asarray(chosen[windows])
 
 
-def sightings_of(times: Floats, boxes: Floats, scores: Floats, size: Sequence[int]) -> Sightings:
+def sightings_of(times: Floats, boxes: Floats, scores: Floats, size: Sequence[int]) -> TimedBoxes:
     """Link a camera's boxes (left, top, width, height), which are in order of time."""
     is_first = np.diff(times, prepend=-np.inf) > SAME_FRAME
     stamps, frames = times[is_first], is_first.cumsum() - 1
@@ -94,7 +94,7 @@ def sightings_of(times: Floats, boxes: Floats, scores: Floats, size: Sequence[in
     deviations = np.hypot(noise * sizes[:, None], 1)
     measured = edges[kept], velocities[kept], deviations[kept], sizes[kept]
     offsets = np.append(first, kept.sum())
-    return Sightings(times[kept][first], offsets, *measured, _visited(edges[kept], size))
+    return TimedBoxes(times[kept][first], offsets, *measured, _visited(edges[kept], size))
 
 
 def _noise(boxes: Floats, by_frame: list[Ints], size: Sequence[int]) -> Floats:

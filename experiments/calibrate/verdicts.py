@@ -6,7 +6,7 @@ import numpy as np
 
 from camnet.experiments.calibrate.group import Group
 from camnet.experiments.calibrate.parameters import CLOCK, HEADING, PLACE, ROLL, TILT, ZOOM, X, Z
-from camnet.experiments.calibrate.sightings import Sightings
+from camnet.experiments.calibrate.sightings import TimedBoxes
 from camnet.sim.arrays import Floats
 
 LEAST_BOXES, LEAST_SECONDS = 20, 8.0
@@ -49,7 +49,7 @@ RIVALS = (
 )
 
 
-def is_enough(seen: Sightings) -> bool:
+def is_enough(seen: TimedBoxes) -> bool:
     return len(seen.boxes) >= max(LEAST_BOXES, LEAST_SECONDS / seen.period)
 
 

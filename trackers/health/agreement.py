@@ -12,7 +12,7 @@ import numpy as np
 
 from camnet.sim.arrays import Bools, Floats, Ints
 from camnet.sim.jit import inline, kernel
-from camnet.trackers.health.witnesses import AGE, Sightings
+from camnet.trackers.health.witnesses import AGE, Witnessed
 
 LOOSE, TIGHT = range(2)
 """A camera confirms a person loosely if it sees someone there, and tightly if it also places them
@@ -70,7 +70,7 @@ class Agreement:
         twin._cameras = self._cameras.view(np.uint8).copy().view(CAMERA)
         return twin
 
-    def add(self, time: float, sightings: Sightings, is_faulty: Bools) -> list[int]:
+    def add(self, time: float, sightings: Witnessed, is_faulty: Bools) -> list[int]:
         """Take one moment's sightings. Returns the cameras that are SUSPECT, or have RECOVERED."""
         return _add(self._cameras, time, sightings, is_faulty).tolist()
 
@@ -94,7 +94,7 @@ class Agreement:
 
 
 @kernel
-def _add(cameras: np.ndarray, time: float, sightings: Sightings, is_faulty: Bools) -> Ints:
+def _add(cameras: np.ndarray, time: float, sightings: Witnessed, is_faulty: Bools) -> Ints:
     for row, index in enumerate(sightings.cameras):
         camera, x, y = cameras[index], sightings.people[row, 0], sightings.people[row, 1]
         if not _is_new(camera.spots, x, y, sightings.people[row, AGE], time):

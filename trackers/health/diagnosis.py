@@ -17,7 +17,7 @@ from camnet.sim.jit import kernel
 from camnet.sim.searching import count_below
 from camnet.trackers.health.agreement import ALARM, SUSPECT
 from camnet.trackers.health.faults import BESIDE, ELSEWHERE, Diagnosis
-from camnet.trackers.health.witnesses import POINT, Sightings
+from camnet.trackers.health.witnesses import POINT, Witnessed
 
 RARELY, FEW = 0.2, 0.3
 """A camera that reports anything in under a share RARELY of its frames is silent. One that confirms
@@ -63,7 +63,7 @@ class Record(NamedTuple):
 
     time: float
     frames: dict[int, Frame]
-    sightings: Sightings
+    sightings: Witnessed
 
 
 class Series(NamedTuple):

@@ -17,7 +17,7 @@ from camnet.trackers.health.agreement import TIGHT
 from camnet.trackers.health.diagnosis import NO_FRAME, Frame, Record, Trial, diagnosis_of
 from camnet.trackers.health.faults import Diagnosis
 from camnet.trackers.health.judge import BRIEFEST, MOMENT, Judge
-from camnet.trackers.health.witnesses import LEAST_RADIUS, POINT, Sightings
+from camnet.trackers.health.witnesses import LEAST_RADIUS, POINT, Witnessed
 
 LIKELIHOODS = np.array([0.3, 0.45])
 """The least with which a mask confirms a person, LOOSE and TIGHT."""
@@ -80,7 +80,7 @@ class MaskMonitor:
             rows.append(np.c_[np.full(len(found), camera), places, found][~np.isnan(found)])
         cameras, places, likelihoods = np.hsplit(np.vstack(rows), [1, 3])
         people = np.pad(places, ((0, 0), (0, POINT - 2)), constant_values=LEAST_RADIUS)
-        sightings = Sightings(cameras.ravel().astype(np.int64), people, likelihoods > LIKELIHOODS)
+        sightings = Witnessed(cameras.ravel().astype(np.int64), people, likelihoods > LIKELIHOODS)
         judge.hear(Record(time, frames, sightings), self)
 
     def _people_without(self, camera: int) -> Floats:

@@ -31,7 +31,7 @@ LEAST_RADIUS = 0.4
 """Metres within which someone counts as standing still."""
 
 
-class Sightings(NamedTuple):
+class Witnessed(NamedTuple):
     """The people whom other, trusted cameras see at one moment, in each camera's view."""
 
     cameras: Ints
@@ -113,7 +113,7 @@ def compared(
     views: FieldsOfView,
     overlap_offsets: Ints,
     overlaps: Ints,
-) -> Sightings:
+) -> Witnessed:
     """The sightings in one moment's frames.
 
     Camera c's frame is at `times[c]`, or NaN, and has `points[offsets[c] : offsets[c + 1]]`.
@@ -164,4 +164,4 @@ def compared(
                 confirmed[count, 0], confirmed[count, 1] = confirms(own, widest[c], person, apart)
                 cameras[count] = c
                 count += 1
-    return Sightings(cameras[:count], people[:count], confirmed[:count])
+    return Witnessed(cameras[:count], people[:count], confirmed[:count])
