@@ -62,7 +62,10 @@ def load(
 def draft_of(scenario: ScenarioLike) -> ScenarioDraft:
     """A scenario's settings as a draft, to which more layers can be applied."""
     if isinstance(scenario, Scenario):
-        return ScenarioDraft(scenario.source, document_of(scenario, as_run=False))
+        document = document_of(scenario, as_run=False)
+        if "source" not in scenario.sensing.model_fields_set:  # so that a node can still choose it
+            del document["sensing"]["source"]
+        return ScenarioDraft(scenario.source, document)
     if isinstance(scenario, Mapping):
         draft = ScenarioDraft("scenario")
         with blame(draft.source):

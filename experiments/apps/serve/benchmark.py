@@ -117,14 +117,13 @@ def _played(
         delayed = zip(late * result.scenario.time.step, frames, strict=True)
         frames = 2 * [(when + delay, camera, text) for delay, (when, camera, text) in delayed]
 
-    def admit(sender: str, message: bytes) -> bool:
+    def admit(sender: str, message: bytes) -> None:
         if message.startswith(b"{"):
             outputs.append((time.monotonic(), json.loads(message)))
         elif (sender, message) not in sent:
             sent.add((sender, message))
             if jumbles:
                 threading.Timer(0.3, own.publish, [topic(name, "nodes", sender), message]).start()
-        return False
 
     topics = topic(name, "tracks"), topic(name, "nodes") + "/+"
     quiet = Complaints(_ignore).add

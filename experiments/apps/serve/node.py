@@ -43,11 +43,12 @@ def for_nodes(scenario: Scenario) -> Scenario:
     return with_births(load(scenario, keys))
 
 
-def _with_source(scenario: Scenario, site: Deployment, is_stated: bool) -> Scenario:
+def _with_source(scenario: Scenario, site: Deployment) -> Scenario:
     """Nodes must agree on boxes or points before any have come. Calibrated cameras send boxes."""
     if scenario.sensing.source == "boxes":
         return scenario
     lenses = (each.is_calibrated and site.lens_of(each) for each in scenario.cameras)
+    is_stated = "source" in scenario.sensing.model_fields_set
     if not is_stated and all(lens and lens.has_heights for lens in lenses):
         return load(scenario, {"sensing.source": "boxes"})
     return with_source_of(scenario, site, NOBODY, np.empty(0, np.int64))
@@ -67,11 +68,10 @@ class LiveNode:
         send: Callable[[bytes], None],
         complain: Callable[[str, str], None],
     ) -> None:
-        is_stated = "source" in scenario.sensing.model_fields_set  # before loading states it
         site = Deployment(scenario := for_nodes(scenario))
         if name not in site.names:
             raise InputError(f"`node`: there is no camera {name!r}; {suggest(name, site.names)}")
-        scenario = _with_source(scenario, site, is_stated)
+        scenario = _with_source(scenario, site)
         self.scenario, self.name, self.late_scans = scenario, name, 0
         self._config, self._camera = tracking_config(scenario, site), site.names.index(name)
         self._window, self._reader = checked_window(window, scenario), LiveReader(site, None)

@@ -98,7 +98,8 @@ def test_no_two_people_share_a_name_in_real_boxes(data):
     ("keys", "source"), [({}, "boxes"), ({"sensing.source": "points"}, "points")]
 )
 def test_calibrated_nodes_take_boxes_unless_told_otherwise(data, keys, source):
-    node = LiveNode(camnet.load(data / "cmc/rig.toml", keys), "c1", 1.0, print, print)
+    reseeded = camnet.load(camnet.load(data / "cmc/rig.toml", keys), {"seed": 1})
+    node = LiveNode(reseeded, "c1", 1.0, print, print)
     assert node.scenario.sensing.source == source
 
 
