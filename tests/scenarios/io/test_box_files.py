@@ -27,7 +27,7 @@ BOX, FEATURES = ["left", "top", "width", "height"], ["feature_0", "feature_1", "
 def recorded():
     """A person in each camera in frames 1 to 8 but 4, and a car; pixels count from 0."""
     rows = [
-        [frame, camera, 500.5 + 9 * frame + 50 * n, 170.25, 80, 240, 0.95 - frame / 64, "person"]
+        [frame, camera, 500.5 + 9 * frame + 140 * n, 170.25, 80, 240, 0.95 - frame / 64, "person"]
         for frame in (1, 2, 3, 5, 6, 7, 8)
         for n, camera in enumerate(CAMERAS)
     ]
