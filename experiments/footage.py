@@ -200,5 +200,5 @@ def open_frames(
     try:
         from camnet.scenarios.io.videos import VideoFolder
     except ImportError:
-        raise InputError("videos need PyAV and OpenCV: pip install '.[video]' in a clone") from None
+        raise InputError("videos need PyAV and OpenCV: pip install 'camnet[video]'") from None
     return VideoFolder(Path(folder), deployment.names, sizes, pacing)

@@ -27,9 +27,7 @@ try:
     from stonesoup.types.track import Track
     from stonesoup.updater.probability import PDAUpdater
 except ModuleNotFoundError:
-    raise InputError(
-        "the benchmark needs Stone Soup: pip install '.[benchmark]' in a clone"
-    ) from None
+    raise InputError("the benchmark needs Stone Soup: pip install 'camnet[benchmark]'") from None
 
 
 class StoneSoupPda:

@@ -17,7 +17,7 @@ try:
     from gymnasium.spaces import Box
     from pettingzoo import ParallelEnv
 except ImportError:
-    raise InputError("learning needs PettingZoo: pip install '.[rl]' in a clone") from None
+    raise InputError("learning needs PettingZoo: pip install 'camnet[rl]'") from None
 
 WRAPPERS = ("camnet", "gymnasium", "pettingzoo", "supersuit")
 

@@ -129,9 +129,7 @@ class DaskExecutor(BatchExecutor):
 
             self._client = distributed.Client(address, timeout=10, set_as_default=False)
         except ModuleNotFoundError:
-            raise InputError(
-                "`scheduler` needs Dask: pip install '.[cluster]' in a clone"
-            ) from None
+            raise InputError("`scheduler` needs Dask: pip install 'camnet[cluster]'") from None
         except (OSError, ValueError) as error:
             raise InputError(
                 f"`scheduler` {address}: cannot connect ({error}); "

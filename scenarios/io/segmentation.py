@@ -61,7 +61,7 @@ def _loaded(name: str) -> tuple[Any, Any]:
         import transformers
     except ImportError:
         raise InputError(
-            "`segment` needs PyTorch and transformers: pip install '.[segment]' in a clone"
+            "`segment` needs PyTorch and transformers: pip install 'camnet[segment]'"
         ) from None
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()

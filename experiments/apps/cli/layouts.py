@@ -108,7 +108,7 @@ def edit(
 ) -> None:
     """Edit a layout in the browser."""
     if not all(map(find_spec, ("starlette", "tomlrt", "uvicorn"))):
-        raise InputError("the editor needs its extra: pip install '.[editor]' in a clone")
+        raise InputError("the editor needs its extra: pip install 'camnet[editor]'")
     from camnet.experiments.apps.editor.browser import opened_in_browser
     from camnet.experiments.apps.editor.server import EditorServer
     from camnet.experiments.apps.editor.state import EditorState

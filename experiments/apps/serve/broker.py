@@ -34,9 +34,7 @@ class Broker:
             from paho.mqtt.client import Client
             from paho.mqtt.enums import CallbackAPIVersion
         except ImportError:
-            raise InputError(
-                "`broker` needs paho-mqtt: pip install '.[serve]' in a clone"
-            ) from None
+            raise InputError("`broker` needs paho-mqtt: pip install 'camnet[serve]'") from None
         scheme, self._host, self._port = _address(url)
         self._complain, self.topics = complain, list(topics)
         self.admit: Callable[[str, bytes], object] = lambda _, message: message

@@ -48,7 +48,7 @@ def _drawing(path: Path, stamp: int, unit: float | None) -> Drawing:
     try:
         reader = import_module(f"{__name__}.{READERS[path.suffix.lower()]}")
     except ImportError:
-        raise InputError("plans need the extra: pip install '.[plans]' in a clone") from None
+        raise InputError("plans need the extra: pip install 'camnet[plans]'") from None
     return reader.read(path, unit)
 
 
