@@ -33,7 +33,7 @@ MAX_ESTIMATES_IN_STEP_IF_LATE = 150_000
 MAX_PAIRS_IN_SCAN, MAX_PAIRS_IN_STEP = 50_000_000, 5_000_000_000
 """The most tracks × detections that a node weighs in a mean scan, and that all do in a step."""
 MAX_MESSAGES = 10_000_000_000
-"""The most links × rounds × steps in a run, and the most links × rounds × tracks in a step."""
+"""The most links × rounds × steps, and links × rounds × tracks. A link counts once each way."""
 
 
 def refuse_over(size: SupportsFloat, limit: int, what: str, advice: str) -> None:

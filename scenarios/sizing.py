@@ -59,6 +59,7 @@ def refuse_large(config: TrackingConfig, counts: Counts, kept_steps: int) -> Non
     states, pairs = counts.targets.mean() * kept_steps, (at_a_node * counts.detections).max()
     messages = len(network.links.sender) * rounds
     most_in_step = limits.MAX_ESTIMATES_IN_STEP_IF_LATE if is_late else limits.MAX_ESTIMATES_IN_STEP
+    in_step = "estimates in a step" + " of a network whose news can come late" * is_late
     if counts.is_simulated:
         shorter = "lower time.steps or targets.count"
         thinner = "lower targets.count, targets.arrivals or sensing.clutter_density"
@@ -72,7 +73,7 @@ def refuse_large(config: TrackingConfig, counts: Counts, kept_steps: int) -> Non
     sizes = [
         (pairs, limits.MAX_PAIRS_IN_STEP, f"{a_pair} in a step", thinner),
         (pairs / scans, limits.MAX_PAIRS_IN_SCAN, f"{a_pair} in a scan", thinner),
-        (copies * tracks.max(), most_in_step, "estimates in a step", thinner + fewer_nodes),
+        (copies * tracks.max(), most_in_step, in_step, thinner + fewer_nodes),
         (states, limits.MAX_TRACK_STATES, "states of tracks", shorter),
         (copies * states, limits.MAX_ESTIMATES, "estimates", shorter + fewer_nodes),
         (messages * counts.steps, limits.MAX_MESSAGES, "messages", quieter),

@@ -85,6 +85,23 @@ def test_a_job_past_a_limit_is_refused_with_the_key_to_lower(keys, key):
         check(keys)
 
 
+LINKED = FULL | {"layout.kind": "grid", "layout.depth": 5}
+TALKATIVE = LINKED | {"tracker.rounds": 10_000}
+EDGES = [
+    (TALKATIVE, "time.steps", 101, "10,098,000,000 messages"),
+    (TALKATIVE, "targets.count", 101, "10,098,000,000 tracks sent"),
+    (LINKED, "targets.count", 10_000, "1,000,100 estimates in a step, and"),
+    (LINKED | {"network.loss": 0.1}, "targets.count", 1500, "150,100 estimates .* can come late"),
+]
+
+
+@pytest.mark.parametrize(("keys", "key", "most", "words"), EDGES, ids=[edge[3] for edge in EDGES])
+def test_a_limit_is_where_the_manual_puts_it(keys, key, most, words):
+    check(keys | {key: most})
+    with pytest.raises(InputError, match=f"too large to run: {words}"):
+        check(keys | {key: most + 1})
+
+
 @pytest.mark.parametrize("kind", ["mixture", "nearest"])
 def test_one_crowded_step_of_a_long_file_is_refused(kind):
     crowd = JOBS["a recorded scan, on one spot"].detections(10_000)
