@@ -22,11 +22,11 @@ SILHOUETTE_COST = 25
 
 
 def default_runs(scenario: Scenario, deployment: Deployment, limit: int = 100) -> int:
-    """Return the number of runs that take a few seconds, up to `limit`."""
+    """Return the number of runs that take a few seconds: from 8, or 2 if large, up to `limit`."""
     world = World(scenario, deployment)
     cost = max(world.true_states, 5 * world.clock.steps) * len(deployment.names)
     cost *= SILHOUETTE_COST if scenario.sensing.source == "silhouettes" else 1
-    return int(np.clip(DEFAULT_WORK // cost, min(8, limit), limit))
+    return int(np.clip(DEFAULT_WORK // cost, min(2 if world.is_in_parts else 8, limit), limit))
 
 
 def simulate_runs(

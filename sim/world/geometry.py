@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -236,4 +237,6 @@ def seen_by(shapes: Sequence[shapely.Geometry], most: int) -> list[shapely.Geome
     half = len(shapes) // 2
     left, right = seen_by(shapes[:half], most), seen_by(shapes[half:], most)
     shared = ([ground_only(left[i] & right[k - 1 - i]) for i in range(k)] for k in range(most))
-    return [ground_only(shapely.union_all([left[k], right[k], *s])) for k, s in enumerate(shared)]
+    return [
+        ground_only(reduce(shapely.union, [*s, left[k], right[k]])) for k, s in enumerate(shared)
+    ]

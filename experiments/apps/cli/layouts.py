@@ -14,7 +14,7 @@ from camnet.scenarios.schema.work import Work
 from camnet.sim.errors import InputError, blame
 
 MAX_LAYOUTS = 24
-RUNS = option("N", "Runs to measure tracking; by default a few seconds' worth.")
+RUNS = option("N", "Runs to measure tracking; by default a few seconds' worth, and at least 2.")
 
 
 def layout(
