@@ -16,9 +16,7 @@ figure = job(True)
 print(time.perf_counter() - begun, figure)
 """
 """A job is first done in a small way, which loads its kernels. It gives a figure of its quality."""
-SWEEP = """camnet.sweep(
-    "ring8", {{"tracker.kind": ["{}"]}}, 1000 if is_whole else 2
-)["mean_error"].mean()"""
+SWEEP = """camnet.sweep("ring8", {}, {} if is_whole else 6)["mean_error"].mean()"""
 RING = """camnet.run(camnet.load("ring8", {{
     "cameras": {}, "targets.count": {}, "time.steps": 40 if is_whole else 3,
     "network.topology": "ring", "tracker.kind": "mixture"}})).summary["mean_error"]"""
@@ -30,8 +28,14 @@ FIT = f"""camnet.fit(
     "{DATA}/cmc/rig.toml", "{DATA}/cmc/cmc2/faster-rcnn"
 ).estimates.query("parameter == 'detection_rate'")["estimate"].mean()"""
 JOBS = {
-    "1,000 runs of ring8, mtic": (SWEEP.format("mtic"), "mean error", 3),
-    "1,000 runs of ring8, mixture": (SWEEP.format("mixture"), "mean error", 3),
+    **{
+        f"{runs:,} runs of ring8, {name}": (SWEEP.format(vary, runs), "mean error", 3)
+        for name, vary, runs in (
+            ("mtic", {}, 1000),
+            ("mixture", {"tracker.kind": ["mixture"]}, 1000),
+            ("mtic with 10% loss", {"network.loss": [0.1]}, 200),
+        )
+    },
     **{
         f"mixture on a ring of {n}": (RING.format(ring_of(n), 2 * n), "mean error", 1)
         for n in (60, 100)

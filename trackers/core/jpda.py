@@ -9,7 +9,7 @@ loopy belief propagation, which is too sure of itself where two tracks are close
 import numpy as np
 
 from camnet.sim.arrays import Floats, Ints
-from camnet.sim.jit import inline, kernel
+from camnet.sim.jit import borrowed, inline, kernel
 from camnet.sim.searching import count_below
 from camnet.trackers.core.gating import Pairs
 
@@ -31,17 +31,28 @@ def joint_odds(densities: Pairs, clutter: float, count: int) -> tuple[Pairs, Flo
     are ψ = its density / `clutter`, with which `densities` is overwritten. Also returns, for each
     detection, the probability that no track made it.
     """
+    offsets, detections, _ = densities
+    size, members = offsets[-1], len(offsets) - 1 + count
+    work = np.ones(2 * size + count)
+    _fill_odds(densities, clutter, work, np.full((4, members), -1))
+    return (offsets, detections[:size], work[:size]), work[2 * size :]
+
+
+@inline
+def _fill_odds(densities: Pairs, clutter: float, work: Floats, lists: Ints) -> None:
+    """Turn `work` from ones into the odds, some messages, and each detection's probability."""
+    densities, work, lists = borrowed(densities), borrowed(work), borrowed(lists)
     offsets, detections, psi = densities
     size, clutter = offsets[-1], max(clutter, 1e-300)
     for pair in range(size):
         clutter = max(clutter, psi[pair] / MAX_ODDS)
-    work = np.ones(2 * size + count)
     odds, mu, sums = work[:size], work[size : 2 * size], work[2 * size :]
     for pair in range(size):
         odds[pair] = psi[pair] = psi[pair] / clutter
 
-    first, following = _clusters(offsets, detections, count)
-    members, track_count = np.empty(len(following), np.int64), len(offsets) - 1
+    parent, first, following, members = lists[0], lists[1], lists[2], lists[3]
+    _list_clusters(offsets, detections, parent, first, following)
+    track_count = len(offsets) - 1
     for member in first[:track_count]:
         height, total = 0, 0
         while member >= 0:
@@ -54,30 +65,28 @@ def joint_odds(densities: Pairs, clutter: float, count: int) -> tuple[Pairs, Flo
             _sum_exactly(densities, members[:height], members[height:total], odds, sums)
         elif smaller:
             _propagate_beliefs(densities, members[:height], members[height:total], mu, odds, sums)
-    for detection in range(count):
+    for detection in range(len(sums)):
         sums[detection] = 1 / sums[detection]
-    return (offsets, detections[:size], odds), sums
 
 
 @inline
-def _clusters(offsets: Ints, detections: Ints, count: int) -> tuple[Ints, Ints]:
-    """The clusters, as linked lists of their members in ascending order, by union-find.
+def _list_clusters(
+    offsets: Ints, detections: Ints, parent: Ints, first: Ints, following: Ints
+) -> None:
+    """Find the clusters by union-find, as linked lists of their members in ascending order.
 
-    The tracks are numbered first, and then the detections. Returns the first member for one track
-    of each cluster, and the member that follows each. Where there is none they have -1.
+    The tracks are numbered first, and then the detections. One track of each cluster gets its
+    `first` member, and each member the one `following`. The others keep their −1.
     """
     tracks = len(offsets) - 1
-    table = np.full((3, tracks + count), -1)
-    parent, first, following = table[0], table[1], table[2]
-    for member in range(tracks + count):
+    for member in range(len(parent)):
         parent[member] = member
     for track in range(tracks):
         for pair in range(offsets[track], offsets[track + 1]):
             parent[_root(parent, tracks + detections[pair])] = track
-    for member in range(tracks + count - 1, -1, -1):
+    for member in range(len(parent) - 1, -1, -1):
         root = _root(parent, member)
         following[member], first[root] = first[root], member
-    return first, following
 
 
 @inline

@@ -5,7 +5,7 @@ it began, it is therefore believed only if most of the scans that should detect 
 """
 
 from camnet.sim.arrays import Floats, Ints
-from camnet.sim.jit import kernel
+from camnet.sim.jit import borrowed, kernel
 from camnet.sim.world.geometry import encloses, norm
 from camnet.trackers.core.gating import Pairs
 from camnet.trackers.core.gaussians import WEIGHT
@@ -37,7 +37,7 @@ def hold_back_fixtures(
     after: Floats,
 ) -> None:
     """Count a `share` of a scan in each track's UNSEEN, in its hypotheses `after` that scan."""
-    (offsets, _, chances), first = pairs, 0
+    (offsets, _, chances), first, after = borrowed(pairs), 0, borrowed(after)
     for track in range(len(rows) - 1):
         own = before[rows[track]]
         if first == len(after) or after[first, ID] != own[ID]:

@@ -83,8 +83,7 @@ def list_reached(
         whole = _including(whole, z[m, 0] - bx, z[m, 1] - by, across, along)
     for edge in range(len(sensor.edges)):
         whole = _including(whole, sensor.edges[edge, 0], sensor.edges[edge, 1], 0.0, 0.0)
-    for track in range(len(reaches)):
-        row = reaches[track]
+    for track, row in enumerate(borrowed(reaches)):
         reach = Rectangle(row[0], row[1], row[2], row[3])
         if _overlap(reach, whole) and (
             _meets_view(reach, sensor.edges) or _meets_gates(reach, z, sensor.b, across, along)

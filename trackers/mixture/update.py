@@ -128,7 +128,7 @@ def _weigh_misses(
     """Write each hypothesis as a miss leaves it, and turn each pair's L into P_D L / u."""
     hypotheses, sensor, factors = borrowed(hypotheses), borrowed(sensor), borrowed(factors)
     missed = borrowed(missed)
-    offsets, detection, values = gated
+    offsets, detection, values = borrowed(gated)
     for track in range(len(rows) - 1):
         first, stop = rows[track], rows[track + 1]
         for i in range(first, stop):
@@ -191,7 +191,7 @@ def _branch_all(
 
     The odds become the probabilities β. Returns how many rows are used.
     """
-    (offsets, _, beta), used = odds, 0
+    (offsets, _, beta), used, (missed, after) = borrowed(odds), 0, borrowed((missed, after))
     for index in range(len(rows) - 1):
         track = hypotheses[rows[index] : rows[index + 1]]
         if_missed = missed[rows[index] : rows[index + 1]]
