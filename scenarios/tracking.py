@@ -213,7 +213,7 @@ def _assumed_motion(scenario: Scenario) -> MotionModel:
 
 def _interior(deployment: Deployment) -> FieldsOfView:
     covered = shapely.union_all(deployment.box_views) & deployment.walls.floor
-    shapely.prepare(covered := covered.buffer(-RIM))
+    shapely.prepare(covered := covered.buffer(-RIM).simplify(RIM / 10))
     inner = [view if covered.contains(view) else view & covered for view in deployment.box_views]
     return pack([ground_only(each) for each in inner])
 

@@ -59,6 +59,7 @@ from camnet.trackers.mixture.update import (
     list_pairs,
     room_for_pairs,
 )
+from camnet.trackers.pd.exact import FAR
 
 BOX = np.dtype(
     [
@@ -93,6 +94,8 @@ COVERED_NOISE = 0.5
 """The bottom of a whole box is this much noisier when the legs are covered."""
 VAGUE = 1.0
 """Metres of deviation, past which the box model is linearised at the box and not at the track."""
+LEAST_RATIO = 1e-5
+"""A box is outside a hypothesis's gate if it is this much less likely to be theirs than false."""
 TAKES_POSE, RISES = 0.001, 0.1
 """The least chances, at each scan, that someone is posed and that they are upright."""
 
@@ -199,7 +202,9 @@ def _explain(
         S = Mat(cov[0] + AROUND**2, cov[1], cov[1], cov[3] + AROUND**2)
         for row in crowd:
             d = Vec(x - hypotheses[row, 0], y - hypotheses[row, 1])
-            clutter += on_people / len(crowd) * gating.density(S, dot(d, inv(S) @ d))
+            distance = dot(d, inv(S) @ d)
+            if distance < FAR**2:
+                clutter += on_people / len(crowd) * gating.density(S, distance)
         real, false = _score_likelihood(box, 1 - USUALLY_COVERED), box.of_score[FALSE]
         new = sensor.births * real * (INTERIOR_BIRTHS if encloses(interior, x, y) else 1.0)
         either = max(false_per_scan * false * clutter + new, 1e-12)
@@ -278,7 +283,7 @@ def _gate(
                 at, stop = linearised(detector.lens, person), len(boxes)
                 for m in range(len(boxes)):
                     g = _meet(hypotheses[i], at, P, seen, detector, cut_rate, boxes[m])[0]
-                    if g > 0:
+                    if g > LEAST_RATIO * boxes[m].unexplained:
                         L[m] += hypotheses[i, WEIGHT] * factors.pd[i] * g / boxes[m].unexplained
         list_pairs(gated, track, L, 0, stop)
 
@@ -334,6 +339,7 @@ def _learn_misses(
 
     Outside the area, people are missed behind things of which the scenario knows nothing.
     """
+    hypotheses, sensor, scan, counts = borrowed((hypotheses, sensor, scan, counts))
     for track in range(len(rows) - 1):
         made, expected, own = counts[track, 0], counts[track, 1], hypotheses[rows[track]]
         if expected > 0 and encloses(scan.interior, own[0], own[1]):

@@ -7,7 +7,7 @@ people would often be detected in the same scan, and one person never is.
 import numpy as np
 
 from camnet.sim.arrays import Floats, Ints
-from camnet.sim.jit import kernel
+from camnet.sim.jit import borrowed, kernel
 from camnet.sim.world.geometry import encloses, norm
 from camnet.trackers.core.gating import Pairs
 from camnet.trackers.core.gaussians import WEIGHT
@@ -23,6 +23,7 @@ only one. A scan that detects both leaves KEPT_DOUBT of that count."""
 @kernel
 def confirmed_in_view(hypotheses: Floats, rows: Ints, edges: Floats) -> Ints:
     """The tracks that are confirmed and within a view's `edges`, oldest first."""
+    hypotheses, edges = borrowed((hypotheses, edges))
     tracks, count = np.empty(len(rows), np.int64), 0
     for track in range(len(rows) - 1):
         own, tracks[count] = hypotheses[rows[track] : rows[track + 1]], track
@@ -45,7 +46,7 @@ def end_duplicates(
 
     `share` is how much of a whole scan it counts for.
     """
-    (offsets, _, chances), row = pairs, 0
+    (before, (offsets, _, chances), after), row = borrowed((before, pairs, after)), 0
     for rank, track in enumerate(tracks):
         own, nearest, other = before[rows[track]], NEAR, -1
         for older in tracks[:rank]:

@@ -37,7 +37,8 @@ def hold_back_fixtures(
     after: Floats,
 ) -> None:
     """Count a `share` of a scan in each track's UNSEEN, in its hypotheses `after` that scan."""
-    (offsets, _, chances), first, after = borrowed(pairs), 0, borrowed(after)
+    (before, sensor, (offsets, _, chances), after) = borrowed((before, sensor, pairs, after))
+    first = 0
     for track in range(len(rows) - 1):
         own = before[rows[track]]
         if first == len(after) or after[first, ID] != own[ID]:
