@@ -19,7 +19,8 @@ from camnet.scenarios.schema.cameras import Camera
 from camnet.sim.arrays import Floats, Ints
 from camnet.sim.cameras.person import HEIGHT, TRUNK_LEVEL
 from camnet.sim.cameras.visibility import size_factor
-from camnet.sim.jit import kernel
+from camnet.sim.jit import borrowed, kernel
+from camnet.sim.world.geometry import norm
 from camnet.sim.world.sightlines import (
     ON_A_WALL,
     crossing,
@@ -107,6 +108,7 @@ def look(
     need: Floats,
 ) -> tuple[Floats, Floats]:
     """Return Σ need × quality for each eye and turn, and each place's quality at the last pose."""
+    table, edges, eyes, places = borrowed((table, edges, eyes, places))
     gains, quality = np.zeros((len(eyes), len(turns))), np.zeros(len(places))
     spans = np.empty((len(edges), 2), np.int64)
     touching, sides = np.empty(len(edges), np.int64), np.empty(len(turns), np.int64)
@@ -119,7 +121,8 @@ def look(
             sides[index] = _sides(edges, mounts, math.cos(angle), math.sin(angle))
         for row in range(len(places)):
             dx, dy = places[row, X] - eye[0], places[row, Y] - eye[1]
-            if dx * dx + dy * dy >= reach * reach:
+            distance = norm(dx, dy)
+            if distance >= reach:
                 continue
             bearing = math.atan2(dy, dx) / (2 * math.pi) % 1
             sector, is_path = int(bearing * SECTORS) % SECTORS, places[row, VIEWS] == 0
@@ -133,19 +136,18 @@ def look(
                     break
             if hidden > most:
                 continue
-            ring = int(RANGES * math.sqrt(math.hypot(dx, dy) / reach))
+            ring = table[
+                DETECTED if is_path else COVERED, int(RANGES * math.sqrt(distance / reach))
+            ]
             side, direction = _sides(edges, mounts, dx, dy), round(bearing * BEARINGS)
+            shown, enough, worth, seen = 1 - hidden / HEIGHT, places[row, ENOUGH], need[row], 0.0
             for index in range(len(turns)):
                 aside = abs(direction - turns[index])
-                aside = min(aside, BEARINGS - aside)
-                if is_path:
-                    seen = table[DETECTED, ring, aside] * (1 - hidden / HEIGHT)
-                    quality[row] = min(seen / places[row, ENOUGH], 1.0)
-                else:
-                    quality[row] = table[COVERED, ring, aside] >= places[row, ENOUGH]
-                if side != sides[index]:  # it is behind the wall that the camera is on
-                    quality[row] = 0.0
-                gains[number, index] += need[row] * quality[row]
+                image = ring[min(aside, BEARINGS - aside)]
+                seen = min(image * shown / enough, 1.0) if is_path else 1.0 * (image >= enough)
+                seen *= side == sides[index]  # or it is behind the wall that the camera is on
+                gains[number, index] += worth * seen
+            quality[row] = seen
     return gains, quality
 
 
@@ -157,7 +159,7 @@ def _set_spans(edges: Floats, eye: Floats, reach: float, spans: Ints, touching: 
         ax, ay = edges[edge, 0] - eye[0], edges[edge, 1] - eye[1]
         ex, ey = edges[edge, 2] - edges[edge, 0], edges[edge, 3] - edges[edge, 1]
         along = min(max(-(ax * ex + ay * ey) / (ex * ex + ey * ey + 1e-300), 0.0), 1.0)
-        distance = math.hypot(ax + along * ex, ay + along * ey)
+        distance = norm(ax + along * ex, ay + along * ey)
         if distance <= ON_A_WALL and edges[edge, 4] >= eye[2]:
             touching[mounts] = edge
             mounts += 1
