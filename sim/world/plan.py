@@ -22,6 +22,8 @@ OUTLINE, WING, INNER_FACE = 0.4, 0.25, 0.7
 A ring with this share of the wing that it is in is the same wall's inner face."""
 WALL_CORE = 0.25
 """A polygon with holes is walls, and not floor, if under this share of it is far from its edges."""
+MAX_OPEN_SEGMENTS, STROKE = 100_000, 500
+"""The most segments among which to look for outer walls, and the most that are buffered as one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,8 @@ def plan_of(shapes: Sequence[shapely.Geometry], open_floor: Sequence[shapely.Geo
     With no such line, walls that enclose most of the plan but for their doors are the outline.
     `shapes` are lines and polygons. `open_floor` has no walls, and is within the outline.
     """
+    # Corners that are closer than SNAP would be rounded into stairs, which are very slow to buffer.
+    shapes, open_floor = ([*shapely.simplify(each, SNAP / 10)] for each in (shapes, open_floor))
     lines, holed = _lines_and_holed([*shapes, *_ground_around(open_floor, shapes)])
     drawn = shapely.set_precision(lines, SNAP)
     drawn = shapely.get_parts(drawn[~shapely.is_empty(drawn)])
@@ -68,13 +72,14 @@ def plan_of(shapes: Sequence[shapely.Geometry], open_floor: Sequence[shapely.Geo
     solid = shapely.union_all([*solids, *_between_faces(drawn[~is_ring], drawn[is_ring])])
     doors = np.empty(0, object)
     if outline is None:
-        outline = _enclosed(shapely.get_parts(everything))
+        strokes = _strokes(everything)
+        outline = _enclosed(strokes)
         if (outline - solid).area < least:
             outline = None
         else:
-            gaps = shapely.get_parts(
-                shapely.line_merge(outline.boundary - everything.buffer(CRACK))
-            )
+            outer = strokes[shapely.STRtree(strokes).query(outline.boundary, "dwithin", CRACK)]
+            walled = shapely.union_all(shapely.buffer(outer, CRACK))
+            gaps = shapely.get_parts(shapely.line_merge(outline.boundary - walled))
             doors = gaps[shapely.length(gaps) > NARROWEST_DOOR - 2 * CRACK]
 
     ground = shapely.box(*everything.bounds).buffer(1, join_style="mitre")
@@ -159,6 +164,22 @@ def _between_faces(lines: NDArray[Any], rings: NDArray[Any]) -> NDArray[Any]:
     noded = shapely.union_all([*lines, *rings], grid_size=SNAP)
     spaces = shapely.get_parts(shapely.polygonize([noded]))
     return np.asarray(spaces[shapely.is_empty(shapely.buffer(spaces, -THICKEST_WALL / 2))])
+
+
+def _strokes(drawing: shapely.Geometry) -> NDArray[Any]:
+    """The lines, with long ones cut up. To buffer a jagged line takes quadratic time."""
+    lines = shapely.get_parts(drawing.simplify(SNAP))
+    if (count := shapely.get_num_points(lines).sum() - len(lines)) > MAX_OPEN_SEGMENTS:
+        raise InputError(
+            f"has {count:,} segments and no closed outline, and the limit is "
+            f"{MAX_OPEN_SEGMENTS:,}; choose only the walls with area.plan_layers"
+        )
+    strokes = [
+        shapely.LineString(corners[first : first + STROKE + 1])
+        for corners in map(shapely.get_coordinates, lines)
+        for first in range(0, len(corners) - 1, STROKE)
+    ]
+    return np.array(strokes, object)
 
 
 def _enclosed(lines: NDArray[Any]) -> shapely.Geometry:

@@ -13,6 +13,7 @@ from helpers import write
 import camnet
 from camnet.scenarios.deployment import Deployment
 from camnet.scenarios.io.plans import read_plan
+from camnet.sim.world.plan import plan_of
 
 ROOM = [(0, 0), (20, 0), (20, 10), (0, 10)]
 
@@ -317,6 +318,22 @@ def test_a_file_that_is_no_plan_is_refused(name):
         site(write(name, "[1, 2"))
     with pytest.raises(camnet.InputError, match="nothing in its model space"):
         site(write("empty.dxf", ""))
+
+
+@pytest.mark.parametrize(("corners", "jitter"), [(200_000, 0), (3000, 0.003)])
+def test_a_finely_traced_wall_encloses_its_floor_with_few_segments(corners, jitter):
+    turns = np.linspace(0.1, 2 * math.pi, corners)
+    radii = np.random.default_rng(0).normal(20, jitter, (corners, 1))
+    plan = plan_of([shapely.LineString(radii * np.c_[np.cos(turns), np.sin(turns)])], [])
+    assert plan.outline.area == pytest.approx(400 * math.pi, rel=0.002)
+    assert [door.length for door in plan.doors] == [pytest.approx(1.8, abs=0.1)]
+    assert len(plan.segments) < 5000
+
+
+def test_too_many_loose_segments_are_refused(monkeypatch):
+    monkeypatch.setattr("camnet.sim.world.plan.MAX_OPEN_SEGMENTS", 2)
+    with pytest.raises(camnet.InputError, match="has 3 segments and no closed outline"):
+        plan_of([shapely.LineString(ROOM)], [])
 
 
 def test_the_real_plans_have_their_published_sizes(data):
