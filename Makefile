@@ -46,6 +46,6 @@ benchmark: .venv/installed-benchmark
 $(LOWEST)/installed: pyproject.toml
 	$(PYTHON) -m venv --clear $(LOWEST)
 	grep -oE '"[A-Za-z][^" ]*>=[^",]+' $< | sed 's/"//; s/\[.*\]//; s/>=/==/' > $(LOWEST)/pins.txt
-	$(LOWEST)/bin/$(INSTALL) --constraint $(LOWEST)/pins.txt --editable '.[test,lint]'
+	$(LOWEST)/bin/$(INSTALL) --constraint $(LOWEST)/pins.txt --editable '.[test]'
 	$(LOWEST)/bin/$(INSTALL) $(TRACKEVAL)
 	@touch $@
