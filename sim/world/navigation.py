@@ -149,7 +149,8 @@ def graph_of(ground: Ground) -> Any:
         here, there = np.flatnonzero(there >= 0), there[there >= 0]
         ends.append([here, there])
         lengths.append(CELL * norm(*way) * toll[here] * toll[there])
-    return csr_array((np.concatenate(lengths), tuple(np.hstack(ends))), (len(toll), len(toll)))
+    steps = np.hstack(ends, dtype=np.int32)  # older SciPy searches no graph with wider indices
+    return csr_array((np.concatenate(lengths), tuple(steps)), (len(toll), len(toll)))
 
 
 def ways_to(ground: Ground, graph: Any, zones: Sequence[Ints]) -> Ways:
