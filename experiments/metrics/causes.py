@@ -12,20 +12,20 @@ from camnet.experiments.metrics.catalogue import CAUSES, SHARES
 from camnet.experiments.metrics.errors import row_of
 from camnet.experiments.metrics.exposure import DOWN, FILMED, OUT_OF_VIEW
 from camnet.experiments.metrics.losses import Excerpt, LossTable
+from camnet.experiments.metrics.nearby import ANY_LABEL, Bounds, Grid, chained, grid_of, nearest
 from camnet.experiments.metrics.storage import Stored
-from camnet.sim.jit import borrowed, inline, kernel
+from camnet.sim.arrays import Ints
+from camnet.sim.jit import inline, kernel
 from camnet.sim.world.geometry import norm
-from camnet.sim.world.targets import GroundTruth
 
 UNSEEN, HIDDEN, CLUTTER, SWAP, NETWORK, OTHER = range(len(CAUSES))
 OWN_REACH = 1.6
 """In gates: a detection is of the nearest target within this, or 4 deviations of the noise."""
 VOTES, AFTERWARDS = 8, 2
 """The most steps at which to ask what a track follows, and how many come after the loss's `end`."""
-ANY_CAMERA = -1
 
 
-def diagnosed(losses: LossTable, parts: Stored[Excerpt], gate: float) -> LossTable:
+def diagnosed(losses: LossTable, parts: Stored[Excerpt], gate: float, area: Bounds) -> LossTable:
     """The losses with their causes. Nodes that lose a target together share the first one's row.
 
     A target counts as detected if a detection is within `gate` of it.
@@ -33,11 +33,11 @@ def diagnosed(losses: LossTable, parts: Stored[Excerpt], gate: float) -> LossTab
     if not len(losses):
         return losses
     for part in parts:
-        _examine(losses, part, gate)
+        _examine(losses, part, gate, area)
     count = _decide(losses, len(part.truth.first))  # the last part lists every target
     losses, tallies = losses[:count], defaultdict(list)
-    for part in parts:
-        for loss, origin in _votes(losses, part, gate):
+    for part in parts if losses["needs_votes"].any() else ():
+        for loss, origin in _votes(losses, part, part.truth.labels(), gate, area):
             tallies[loss].append(origin)
     causes = losses["cause"]
     for loss, tally in tallies.items():
@@ -56,9 +56,9 @@ def loss_metrics(losses: LossTable) -> dict[str, float]:
 
 
 @kernel
-def _examine(losses: LossTable, part: Excerpt, gate: float) -> None:
+def _examine(losses: LossTable, part: Excerpt, gate: float, area: Bounds) -> None:
     """Count how each lost target was seen, in those of its steps to examine that this part has."""
-    truth = part.truth
+    truth, detections = part.truth, _detections(part, area)
     seen = np.full(len(truth.states), -1)  # whether each row was detected, once that is asked
     for index in range(len(losses)):
         loss, target = losses[index], losses[index]["target"]
@@ -75,11 +75,11 @@ def _examine(losses: LossTable, part: Excerpt, gate: float) -> None:
             loss["down"] += part.status[row] == DOWN
             if part.status[row] == FILMED:
                 if seen[row] < 0:
-                    seen[row] = _nearest(part, step, ANY_CAMERA, x, y, gate) >= 0
+                    seen[row] = nearest(detections, step, ANY_LABEL, x, y, gate) >= 0
                 loss["detected"] += seen[row]
                 loss["hidden"] += 1 - seen[row]
                 if loss["is_disputed"]:
-                    loss["own"] += _nearest(part, step, loss["node"], x, y, gate) >= 0
+                    loss["own"] += nearest(detections, step, loss["node"], x, y, gate) >= 0
 
 
 @kernel
@@ -125,75 +125,65 @@ def _joins(losses: LossTable, earlier: int, later: int) -> bool:
 
 
 @kernel
-def _votes(losses: LossTable, part: Excerpt, gate: float) -> list[tuple[int, int]]:
+def _votes(
+    losses: LossTable, part: Excerpt, labels: tuple[Ints, Ints], gate: float, area: Bounds
+) -> list[tuple[int, int]]:
     """The votes on what lost tracks followed: each is a loss, and another target or −1 for clutter.
 
     A detection that is nearer to the track than its target is votes for whatever it came from.
     """
-    truth, votes = part.truth, []
-    present = [n for n in range(len(truth.first)) if truth.offsets[n] < truth.offsets[n + 1]]
+    truth, steps, votes = part.truth, len(part.first_scans) - 1, []
+    detections, targets = _detections(part, area), grid_of(truth.states, *labels, steps, area)
+    firsts, nexts = _by_track(part.keys, part.offsets)
     for index in range(len(losses)):
         loss = losses[index]
         if not loss["needs_votes"]:
             continue
         stop = min(loss["end"] + AFTERWARDS, loss["last"]) + 1
-        begin, steps = max(loss["onset"] + 1, stop - VOTES), len(part.first_scans) - 1
+        begin, key = max(loss["onset"] + 1, stop - VOTES), (loss["node"], loss["track"])
         for step in range(max(begin - part.start, 0), min(stop - part.start, steps)):
-            row = row_of(truth, loss["target"], step)
-            estimate = _estimate_of(part, step, loss["node"], loss["track"])
-            if row < 0 or estimate < 0:
+            row, own = (
+                row_of(truth, loss["target"], step),
+                firsts[_slot(part.offsets, step, key[1])],
+            )
+            while own >= 0 and (part.keys[own, 0], part.keys[own, 1]) != key:
+                own = nexts[own]
+            if row < 0 or own < 0:
                 continue
-            x, y = part.values[estimate, 0], part.values[estimate, 1]
+            x, y = part.values[own, 0], part.values[own, 1]
             reach = norm(x - truth.states[row, 0], y - truth.states[row, 1])
-            found = _nearest(part, step, ANY_CAMERA, x, y, reach)
+            found = nearest(detections, step, ANY_LABEL, x, y, reach)
             if found >= 0:
                 x, y = part.points[found, 0], part.points[found, 1]
-                origin = _target_at(truth, present, step, x, y, OWN_REACH * gate)
+                found = nearest(targets, step, ANY_LABEL, x, y, OWN_REACH * gate)
+                origin = targets.labels[found] if found >= 0 else -1
                 if origin != loss["target"]:
                     votes.append((index, origin))
     return votes
 
 
-@inline
-def _estimate_of(part: Excerpt, step: int, node: int, track: int) -> int:
-    """The row of a node's track at a step, or −1 if it has none."""
-    keys = borrowed(part.keys)
-    for estimate in range(part.offsets[step], part.offsets[step + 1]):
-        if keys[estimate, 1] == track and keys[estimate, 0] == node:
-            return estimate
-    return -1
+@kernel
+def _detections(part: Excerpt, area: Bounds) -> Grid:
+    """A part's detections, labelled by camera."""
+    when, cameras = np.full(len(part.points), -1), np.full(len(part.points), -1)
+    for step in range(len(part.first_scans) - 1):
+        for scan in range(part.first_scans[step], part.first_scans[step + 1]):
+            for row in range(part.first_points[scan], part.first_points[scan + 1]):
+                when[row], cameras[row] = step, part.cameras[scan]
+    return grid_of(part.points, when, cameras, len(part.first_scans) - 1, area)
 
 
 @inline
-def _target_at(
-    truth: GroundTruth, targets: list[int], step: int, x: float, y: float, reach: float
-) -> int:
-    """The nearest of some targets within `reach` of a point, or −1."""
-    truth, found = borrowed(truth), -1
-    for target in targets:
-        row = row_of(truth, target, step)
-        if row >= 0 and abs(truth.states[row, 0] - x) <= reach:
-            distance = norm(truth.states[row, 0] - x, truth.states[row, 1] - y)
-            if distance <= reach:
-                found, reach = target, distance
-    return found
+def _by_track(keys: Ints, offsets: Ints) -> tuple[Ints, Ints]:
+    """The estimates, `chained` by their `_slot`."""
+    slots = np.full(len(keys), -1)
+    for step in range(len(offsets) - 1):
+        for row in range(offsets[step], offsets[step + 1]):
+            slots[row] = _slot(offsets, step, keys[row, 1])
+    return chained(slots, len(keys) + len(offsets))
 
 
 @inline
-def _nearest(part: Excerpt, step: int, camera: int, x: float, y: float, reach: float) -> int:
-    """A step's nearest detection within `reach` of a point, or −1."""
-    points, firsts, cameras = borrowed((part.points, part.first_points, part.cameras))
-    found = -1
-    for scan in range(part.first_scans[step], part.first_scans[step + 1]):
-        if camera != ANY_CAMERA and cameras[scan] != camera:
-            continue
-        low, high = firsts[scan], firsts[scan + 1]
-        while low < high:  # a scan's detections are sorted by x
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if points[middle, 0] < x - reach else (low, middle)
-        while low < firsts[scan + 1] and points[low, 0] <= x + reach:
-            distance = math.sqrt((points[low, 0] - x) ** 2 + (points[low, 1] - y) ** 2)
-            if distance <= reach:
-                found, reach = low, distance
-            low += 1
-    return found
+def _slot(offsets: Ints, step: int, track: int) -> int:
+    """Hash a track into its step's slots, of which there is one more than it has estimates."""
+    return int(offsets[step] + step + track % (offsets[step + 1] - offsets[step] + 1))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from camnet.experiments.metrics.nearby import chained
 from camnet.scenarios.io.tables import rows_by
 from camnet.scenarios.limits import MAX_PAIRS_PER_FRAME, MAX_ROWS, refuse_over
 from camnet.sim.arrays import Bools, Floats, Ints, assign
@@ -70,11 +71,11 @@ def _search(
     The others are hashed by frame and by cells of twice the radius, so a point meets four cells.
     """
     reach, count = radius * (1 + 1e-6), 0
-    heads, chain = np.full(slots, -1), np.full(len(others), -1)  # a slot's first, and each next
-    for other in range(len(others) - 1, -1, -1):
+    hashed = np.empty(len(others), np.int64)
+    for other in range(len(others)):
         column, row = _cell(others[other, 0], 2 * reach), _cell(others[other, 1], 2 * reach)
-        slot = _slot(other_frames[other], column, row, slots)
-        chain[other], heads[slot] = heads[slot], other
+        hashed[other] = _slot(other_frames[other], column, row, slots)
+    heads, chain = chained(hashed, slots)
     for point in range(len(points)):
         x, y = points[point, 0], points[point, 1]
         column, row = _cell(x - reach, 2 * reach), _cell(y - reach, 2 * reach)

@@ -234,7 +234,8 @@ class Scorer:
                 metrics |= as_nodes_means(
                     sets if of_nodes is of_answer else of_nodes.matcher.finish()[0]
                 )
-        losses = diagnosed(self._losses.losses(), self._excerpts, _gate(self._config))
+        area = self._config.scenario.area.bounds
+        losses = diagnosed(self._losses.losses(), self._excerpts, _gate(self._config), area)
         metrics |= self._bound.metrics() | count_errors | loss_metrics(losses)
         if counts := self._mask_counts:
             metrics |= detection_metrics(counts, self._config.scenario.metrics.radius)
