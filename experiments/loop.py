@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from camnet.scenarios.io.recordings import Recording
-from camnet.scenarios.posing import Stage, posing_of
+from camnet.scenarios.posing import Posing, Stage, posing_of
 from camnet.scenarios.tracking import TrackingConfig
 from camnet.sim.arrays import Bools, Floats
 from camnet.sim.cameras.motors import AWAKE
@@ -76,6 +76,7 @@ class Loop:
         channel: Channel | None = None,
     ) -> None:
         self.config, self.source, self._installed = config, source, config
+        self._posing: Posing | None = None
         self.tracker = tracker or config.new_tracker()
         if self.tracker.context is not config.context:  # its last run left the cameras elsewhere
             self.tracker.use_cameras(config.context)
@@ -171,7 +172,8 @@ class Loop:
         if self.meter and self.meter.has_batteries:
             poses = np.where(self.meter.empty_at[:, None] < np.inf, before.poses, poses)
             poses[self.meter.empty_at < np.inf, AWAKE] = 0
-        self.config = config = posing_of(self._installed).config_at(poses, before)
+        self._posing = self._posing or posing_of(self._installed)
+        self.config = config = self._posing.config_at(poses, before)
         if config.network is not before.network:
             self.engine.channel.use_network(config.network)
         if config.context is not before.context:
@@ -199,6 +201,7 @@ class Loop:
         shared = (
             config,
             self._installed,
+            self._posing,
             config.context,
             config.params,
             config.network,

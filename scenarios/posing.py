@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from camnet.scenarios.deployment import Deployment
+from camnet.scenarios.motors import Paths
 from camnet.scenarios.networks import network_at
 from camnet.scenarios.sensors import sensors_of
 from camnet.scenarios.tracking import TrackingConfig, seeing
@@ -36,6 +37,9 @@ class Posing:
         is_plain = scenario.sensing.source == "points" and scenario.tracker.pd != "square"
         self._are_rigid = are_triangles and is_open and is_plain
         """Whether a view that is not zoomed just goes along with its camera."""
+        stay = not (installed.motors.speeds[:, [X, ANGLE]].any() or Paths(scenario))
+        self.only_pans = self._are_rigid and stay and scenario.network.topology != "overlap"
+        """Whether all that can change is which way those views face."""
         self.level = TRUNK_LEVEL * HEIGHT * (scenario.sensing.source == "boxes")
         """The height of the part of a person that has to be in view."""
         self._view = lru_cache(VIEWS_KEPT)(partial(self.deployment.view_at, height=self.level))

@@ -114,6 +114,13 @@ class World:
     def is_in_parts(self) -> bool:
         return self.part_steps < self.clock.steps
 
+    @property
+    def has_fixed_lives(self) -> bool:
+        """Whether each target begins and ends at the same steps, whatever the seed."""
+        if isinstance(targets := self._targets, RandomWalkers):
+            return not (targets.arrivals or targets.boundary == "leave")
+        return isinstance(targets, GroundTruth)
+
     def refuse_holding(self, steps: int) -> None:
         """Refuse a world that is too large for so many of its steps to be in memory."""
         present = self.true_states / self.clock.steps

@@ -1,13 +1,13 @@
 """The benchmarks of cameras that act: following, sleeping, and the learning environment's speed."""
 
 import os
-import time
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from camnet.experiments.benchmarks.harness import Bench, Row, table
+from camnet.experiments.benchmarks.harness import Bench, Row, seconds, table
 from camnet.experiments.formatting import TextTable, number
 from camnet.experiments.placement.optimizing import optimize
 from camnet.experiments.run import run
@@ -76,25 +76,22 @@ def sleeping(bench: Bench) -> Iterator[TextTable]:
 
 def learning(bench: Bench) -> Iterator[TextTable]:
     """Time the environment with random actions, resets included, on one core."""
-    from camnet.experiments.learning.environment import parallel_env
+    from camnet.experiments.learning.environment import vector_env
 
-    rows, random = [], np.random.default_rng(0)
+    def rate(env: Any) -> float:
+        actions, _ = [env.action_space.sample() for _ in range(40)], env.reset()
+        return float(40 * env.num_envs / seconds(list, map(env.step, actions)))
+
+    rows = []
     for name, keys in (
-        ("pan-tilt, mtic", {"tracker.kind": "mtic"}),
-        ("pan-tilt, mixture", {}),
-        ("pan-tilt with optics, mtic", {"tracker.kind": "mtic", "cameras.*.height": 30}),
+        ("mtic", {"tracker.kind": "mtic"}),
+        ("mixture", {}),
+        ("mtic, with optics", {"tracker.kind": "mtic", "cameras.*.height": 30}),
     ):
-        env, rates = parallel_env(load("pan-tilt", keys)), []
-        for _ in range(6):
-            steps, begun = 0, time.perf_counter()
-            while time.perf_counter() < begun + 1:
-                env.reset()
-                while env.agents:
-                    env.step(dict(zip(env.agents, random.uniform(-1, 1, (8, 1)), strict=True)))
-                    steps += 1
-            rates.append(steps / (time.perf_counter() - begun))
-        rows.append({"8 cameras and 8 targets": name, "steps a second": np.median(rates[1:])})
-    yield table("The learning environment", rows)
+        envs = {f"{n} at once": vector_env(load("pan-tilt", keys), n) for n in (1, 16, 64)}
+        turns = [{heading: rate(env) for heading, env in envs.items()} for _ in range(7)]
+        rows.append({"pan-tilt with": name} | pd.DataFrame(turns).median().to_dict())
+    yield table("The learning environment's steps a second, over all its copies", rows)
 
 
 def _runs(scenario: Scenario, runs: int) -> pd.DataFrame:

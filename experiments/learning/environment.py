@@ -3,11 +3,12 @@
 import inspect
 import traceback
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import numpy as np
 
-from camnet.experiments.learning.episodes import Episodes, Reward
+from camnet.experiments.learning.episodes import Episodes, Reward, episodes_of
 from camnet.scenarios.load import ScenarioLike
 from camnet.sim.arrays import Floats
 from camnet.sim.errors import InputError, suggest
@@ -15,6 +16,8 @@ from camnet.sim.errors import InputError, suggest
 try:
     from gymnasium import Env
     from gymnasium.spaces import Box
+    from gymnasium.vector import AutoresetMode, VectorEnv
+    from gymnasium.vector.utils import batch_space
     from pettingzoo import ParallelEnv
 except ImportError:
     raise InputError("learning needs PettingZoo: pip install 'camnet[rl]'") from None
@@ -28,12 +31,19 @@ def parallel_env(scenario: ScenarioLike, reward: Reward = "error", tracks: int =
     `reward` is "error", "coverage" or "energy", a dict of their weights, or a function. An agent
     observes so many of its own node's `tracks`.
     """
-    return Cameras(Episodes(scenario, reward, tracks))
+    return Cameras(*episodes_of(scenario, reward, tracks))
 
 
 def gym_env(scenario: ScenarioLike, reward: Reward = "error", tracks: int = 8) -> "Operator":
     """`parallel_env` as a Gymnasium `Env`, with all the cameras' arrays joined end to end."""
-    return Operator(Episodes(scenario, reward, tracks))
+    return Operator(*episodes_of(scenario, reward, tracks))
+
+
+def vector_env(
+    scenario: ScenarioLike, count: int, reward: Reward = "error", tracks: int = 8
+) -> "Operators":
+    """So many of `gym_env` as a Gymnasium `VectorEnv`. They step as one where they can."""
+    return Operators(episodes_of(scenario, reward, tracks, count))
 
 
 class Cameras(ParallelEnv):  # type: ignore[misc]
@@ -68,8 +78,8 @@ class Cameras(ParallelEnv):  # type: ignore[misc]
         for name in actions.keys() - self._index.keys():
             hint = suggest(str(name), self._index)
             raise InputError(f"{_caller()}there is no camera {name!r}; {hint}")
-        parts = [actions.get(name) for name in self._index]
-        seen, rewards = episodes.step(_table(parts, episodes, self._sizes))
+        parts = [_numbers(actions.get(name), name, size) for name, size in self._sizes.items()]
+        seen, rewards = episodes.step(np.concatenate(parts))
         is_over, is_empty = episodes.is_over, (episodes.charges <= 1e-9).tolist()
         self.agents = [name for name, n in live if not (is_over or is_empty[n])]
         paid, clipped = rewards.tolist(), episodes.mechanics.clipped.tolist()
@@ -95,27 +105,72 @@ class Operator(Env[Any, Any]):
         return self._episodes.begin(seed).ravel(), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        episodes = self._episodes
-        seen, rewards = episodes.step(_table([action], episodes, {"the cameras": self._size}))
-        info = {"clipped_commands": int(episodes.mechanics.clipped.sum())}
-        is_empty = bool((episodes.charges <= 1e-9).all())
-        return seen.ravel(), float(rewards.mean()), is_empty, episodes.is_over, info
+        actions = _numbers(action, "the cameras", self._size)
+        seen, *others = _stepped(self._episodes, actions)
+        reward, is_empty, is_over, clipped = (each.item() for each in others)
+        return seen[0], reward, is_empty, is_over, {"clipped_commands": clipped}
 
 
-def _table(parts: list[Any], episodes: Episodes, sizes: Mapping[str, int]) -> Floats:
-    """The actions of all the cameras, as rows like those of their poses."""
-    table, values = np.zeros(episodes.axes.shape), list[float]()
-    for part, (name, size) in zip(parts, sizes.items(), strict=True):
-        own = np.asarray(part if part is not None else np.full(size, 1e-300))
-        is_right = own.dtype.kind in "biuf" and own.size == size and own.ndim <= 1
-        if not (is_right and -np.inf < sum(numbers := own.ravel().tolist()) < np.inf):
-            raise InputError(
-                f"{_caller()}the action of {name} must be finite numbers of shape ({size},), "
-                f"not {' '.join(repr(part).split()):.60}"
-            )
-        values += numbers
-    table[episodes.axes] = values
-    return table
+class Operators(VectorEnv[Any, Any, Any]):
+    """Several of `Operator`. One whose episode has ended begins its next at the following step."""
+
+    def __init__(self, groups: list[Episodes]) -> None:
+        self._groups, (first, *_) = groups, groups
+        self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}
+        self.num_envs, self._size = len(groups) * first.count, int(first.axes.sum()) // first.count
+        self.single_observation_space = Box(-1, 1, (len(first.names) * first.size,))
+        self.single_action_space = Box(-1, 1, (self._size,))
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._have_ended = np.zeros(len(groups), bool)
+
+    def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        """`seed` is a list, or the first of seeds that count up."""
+        count = self.num_envs
+        seeds = (
+            [seed if seed is None else seed + n for n in range(count)]
+            if np.ndim(seed) == 0
+            else list(seed)
+        )
+        if len(seeds) != count or "reset_mask" in (options or ()):
+            raise InputError(f"{_caller()}all {count} environments are reset, each with a seed")
+        parts = np.array(seeds, object).reshape(len(self._groups), -1)
+        seen = [group.begin(*own) for group, own in zip(self._groups, parts, strict=True)]
+        self._have_ended[:] = False
+        return np.reshape(seen, (count, -1)), {}
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        groups, shape = self._groups, (self.num_envs, self._size)
+        parts = _numbers(actions, "the environments", *shape).reshape(len(groups), -1)
+        results = map(_stepped, groups, parts, self._have_ended)
+        seen, rewards, is_empty, is_over, clipped = map(np.concatenate, zip(*results, strict=True))
+        info = {"clipped_commands": clipped, "_clipped_commands": np.ones(len(clipped), bool)}
+        self._have_ended = (is_empty | is_over)[:: groups[0].count]
+        return seen, rewards, is_empty, is_over, info
+
+
+def _stepped(episodes: Episodes, actions: Floats, has_ended: bool = False) -> tuple[Any, ...]:
+    """Each environment's observation, mean reward, termination, truncation and clipped commands."""
+    shape = episodes.count, -1
+    seen, rewards = (
+        (episodes.begin(), 0 * episodes.charges) if has_ended else episodes.step(actions)
+    )
+    is_empty = (episodes.charges <= 1e-9).reshape(shape).all(axis=1) & (not has_ended)
+    is_over, clipped = np.full(episodes.count, episodes.is_over), episodes.mechanics.clipped
+    means = rewards.reshape(shape).mean(axis=1)
+    return seen.reshape(shape), means, is_empty, is_over, clipped.reshape(shape).sum(axis=1)
+
+
+def _numbers(action: Any, whose: str, *shape: int) -> Floats:
+    """An action's numbers in a row. With None, cameras stay as they are, and awake."""
+    with suppress(ValueError):  # rows of different lengths
+        own = np.atleast_1d(np.full(shape, 1e-300) if action is None else action)
+        if own.dtype.kind in "biuf" and own.shape == shape and np.isfinite(own).all():
+            return own.ravel()
+    raise InputError(
+        f"{_caller()}the action of {whose} must be finite numbers of shape {shape}, "
+        f"not {' '.join(repr(action).split()):.60}"
+    )
 
 
 def _caller() -> str:

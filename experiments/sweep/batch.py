@@ -69,7 +69,7 @@ class Batch:
             for setting, config in plans.items():
                 tracked = []
                 with suppress(Exception):  # a run that failed meets the same error by itself
-                    if len(runs) > 1 and can_go_together(config):
+                    if len(runs) > 1 and not config.acts and can_go_together(world, config):
                         tracked = together(setting, len(runs)).run(worlds, seeds)
                 for run, seed, shared, done in zip_longest(runs, seeds, worlds, tracked):
                     score, failure, losses = Score({}, {}), None, None

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from camnet.experiments.fit.fitting import fit as fit
     from camnet.experiments.learning.environment import gym_env as gym_env
     from camnet.experiments.learning.environment import parallel_env as parallel_env
+    from camnet.experiments.learning.environment import vector_env as vector_env
     from camnet.experiments.live import LiveTracker as LiveTracker
     from camnet.experiments.metrics.own import register_metric as register_metric
     from camnet.experiments.pd.maps import pd_map as pd_map
@@ -77,7 +78,7 @@ _MODULES = {
     "scenarios.load": ["load"],
     "scenarios.schema.scenario": ["Scenario"],
     "sim.errors": ["InputError"],
-    "experiments.learning.environment": ["gym_env", "parallel_env"],
+    "experiments.learning.environment": ["gym_env", "parallel_env", "vector_env"],
     "sim.cameras.motors": ["Pose"],
     "trackers.control.policies": ["register_policy"],
     "trackers.control.policy": ["Command", "Policy"],

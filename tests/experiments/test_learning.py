@@ -5,6 +5,7 @@ import runpy
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from gymnasium.vector import SyncVectorEnv
 from helpers import ROOT, assert_close
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
@@ -75,6 +76,51 @@ def test_bad_actions_name_the_callers_line_and_large_ones_are_counted():
     assert [infos[name]["clipped_commands"] for name in ("c0", "c1")] == [1, 0]
     assert_close(seen["c0"][2:4], [np.cos(np.radians(75)), np.sin(np.radians(75))], 1e-6)
     assert_close(seen["c1"][:8], before[:8], 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "loops"),
+    [
+        ("pan-tilt", MTIC, 1),
+        ("pan-tilt", MTIC | {"network.loss": 0.3, "cameras.c1.frame_rate": 0.4}, 1),
+        ("pan-tilt", MTIC | {"cameras.c2.pan_range": 20, "tracker.kind": "kcf"}, 1),
+        ("ring8", MTIC | {"network.outages": [{"camera": "c1", "start": 2, "end": 5}]}, 1),
+        ("pan-tilt", MTIC | {"cameras.c2.move_speed": 20}, 3),
+        ("pan-tilt", MTIC | {"cameras.c2.zoom_speed": 2}, 3),
+        ("pan-tilt", MTIC | {"network.topology": "overlap"}, 3),
+        ("arrivals", {"time.steps": 12, "cameras.*.battery": 1}, 3),
+    ],
+)
+@pytest.mark.parametrize(
+    "reward", [{"error": 1, "coverage": 2, "energy": 0.1}, lambda now: now.nodes @ now.tracks[:, 0]]
+)
+def test_a_vector_of_environments_equals_each_alone(name, keys, loops, reward):
+    scenario, random = camnet.load(name, keys), np.random.default_rng(0)
+    ours = camnet.vector_env(scenario, 3, reward)
+    alone = SyncVectorEnv([lambda: camnet.gym_env(scenario, reward)] * 3)
+    assert len(ours._groups) == loops and ours.observation_space == alone.observation_space
+    np.testing.assert_equal(ours.reset(seed=4), alone.reset(seed=4))
+    for _ in range(26):  # into a third episode
+        actions = random.uniform(-1.2, 1.2, alone.action_space.shape)
+        (*own, info), (*right, theirs) = ours.step(actions), alone.step(actions)
+        np.testing.assert_equal(own, right)
+        np.testing.assert_equal(info["clipped_commands"], theirs.get("clipped_commands", 0))
+    np.testing.assert_equal(ours.reset(seed=[0, None, 9]), alone.reset(seed=[0, None, 9]))
+
+
+def test_a_vector_has_a_world_for_each_environment_and_refuses_bad_input():
+    env = camnet.vector_env(camnet.load("pan-tilt", MTIC), 2)
+    with pytest.raises(camnet.InputError, match="call reset"):
+        env.step(np.zeros((2, 8)))
+    first, second = env.reset()[0]
+    assert (first != second).any()
+    for actions in np.zeros(16), np.full((2, 8), np.nan), [[0] * 8, [0]]:
+        with pytest.raises(camnet.InputError, match=r"line \d+: .* of shape \(2, 8\)"):
+            env.step(actions)
+    with pytest.raises(camnet.InputError, match="all 2 environments"):
+        env.reset(seed=[1])
+    with pytest.raises(camnet.InputError, match="`count` must be from 1"):
+        camnet.vector_env("pan-tilt", 0)
 
 
 def test_the_example_learns_to_beat_random_actions():

@@ -21,6 +21,7 @@ CASES = {
     "lossy, with outages": {"network": LOSSY | {"outages": OUTAGES, "bandwidth": 3e4}},
     "roll calls that give up": {"network": {"topology": "line", "loss": 0.995}},
     "a slow camera": {"cameras__c1__frame_rate": 0.4, "cameras__c1__phase": 0.5},
+    "people who sit": {"targets__postures": ["sit"], "targets__posture_every": 3},
     "people who hide each other": {"sensing__occlusion": 30, "sensing__feature_quality": 0.5},
 }
 SEEDS = [5, 6, 7]
@@ -28,7 +29,7 @@ SEEDS = [5, 6, 7]
 
 def together(scenario):
     _, world, config = assemble(scenario)
-    assert can_go_together(config)
+    assert can_go_together(world, config)
     worlds = [Simulation(world, seed) for seed in SEEDS]
     return config, worlds, Together(config, len(SEEDS)).run(worlds, SEEDS)
 
@@ -45,7 +46,8 @@ def test_each_run_equals_that_run_alone(kind, case):
 
 
 def test_runs_whose_targets_come_and_go_are_left_to_go_alone():
-    assert together(ring8(targets__boundary="leave", targets__speed=20))[2] == []
+    for keys in {"targets__boundary": "leave"}, {"targets__arrivals": 0.1}:
+        assert not can_go_together(*assemble(ring8(**keys))[1:])
 
 
 def test_a_sweep_takes_runs_together_and_does_not_depend_on_how_many(monkeypatch):
