@@ -25,6 +25,7 @@ from camnet.sim.cameras.box_model import BORDER, MOST_CUT, located
 from camnet.sim.cameras.boxes import HIDDEN_NOISE, in_blind_spots, measurements_of
 from camnet.sim.cameras.person import HEIGHT, HEIGHT_DEVIATION, boxes_of
 from camnet.sim.cameras.visibility import LEGS, SHARE
+from camnet.sim.jit import kernel
 from camnet.sim.world.geometry import view_areas
 
 PRIOR = np.array([0.3, 0.3, 0.15, 0.15, 0.15, 0.15])
@@ -109,13 +110,8 @@ class BoxEvidence(Evidence):
         )
         sides = (expected[:, :1] + self._exact[:, 2:3] * [-0.5, 0.5]).clip(0, width)
         expected = np.column_stack([sides.mean(axis=1), expected[:, 1:].clip(0, height)])
-        gaps = self._detected[pairs.estimates] - expected[pairs.truths]
-        gaps /= self._size[pairs.truths, None]
-        scale = self._deviation.clip(LEAST_DEVIATION) * self._growth[pairs.truths]
-        costs = (FREEDOM + 1) / 2 * np.log1p((gaps / scale) ** 2 / FREEDOM)
-        may_be_cut = (gaps[:, 2] < 0) & (gaps[:, 2] > -MOST_CUT)
-        costs[may_be_cut, 2] = costs[may_be_cut, 2].clip(max=CUT_COST)
-        self._gains = (GATE - costs.sum(axis=1)).clip(0)
+        scales, rows = self._deviation.clip(LEAST_DEVIATION) * self._growth, pairs.truths
+        self._gains = _gains(self._detected, pairs.estimates, expected, self._size, scales, rows)
         self._match(pairs, self._gains)
 
         hits, found = self.hits, self.found
@@ -279,6 +275,22 @@ class BoxEvidence(Evidence):
         if (scores := self.recorded.detections.score) is not None and len(self.hits):
             values["mean score"] = float(scores[self.found].mean())
         return values
+
+
+@kernel
+def _gains(
+    detected: Floats, boxes: Ints, expected: Floats, sizes: Floats, scales: Floats, people: Ints
+) -> Floats:
+    """Return how far under GATE the cost is of each pair of one of `boxes` and of `people`."""
+    gains = np.full(len(boxes), GATE)
+    for pair, row in enumerate(people):
+        for edge in range(3):
+            if gains[pair] > 0:
+                gap = (detected[boxes[pair], edge] - expected[row, edge]) / sizes[row]
+                cost = (FREEDOM + 1) / 2 * math.log1p((gap / scales[row, edge]) ** 2 / FREEDOM)
+                may_be_cut = edge == 2 and -MOST_CUT < gap < 0
+                gains[pair] = max(gains[pair] - (min(cost, CUT_COST) if may_be_cut else cost), 0)
+    return gains
 
 
 def pair_boxes(cameras: Sequence[BoxEvidence], targets: int) -> None:

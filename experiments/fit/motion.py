@@ -59,14 +59,15 @@ class _Observer:
         shapely.prepare(self._seen)
 
     def statistics(self, paths: GroundTruth, labelled: Bools, seen: Bools | None = None) -> Values:
-        (steps, targets), points = paths.labels(), paths.states[:, :2]
+        (steps, targets), points = paths.labels(), paths.states[:, :2].copy()
         seen = np.ones(len(steps), bool) if seen is None else seen
         seconds = labelled.sum() * self.step
 
         def triples(lag: int) -> Floats:
             """Return (3, n, 2): a person's places at three steps that are `lag` apart."""
-            rows = np.arange(lag, len(steps) - lag) + np.array([[-lag], [0], [lag]])
-            return points[rows[:, (targets[rows[0]] == targets[rows[2]]) & seen[rows].all(axis=0)]]
+            is_whole = targets[: -2 * lag] == targets[2 * lag :]
+            is_whole &= seen[: -2 * lag] & seen[lag:-lag] & seen[2 * lag :]
+            return points.take(np.flatnonzero(is_whole) + np.array([[0], [lag], [2 * lag]]), 0)
 
         before, _, after = triples(half := max(self.lags[1] // 2, 1))
         speed = _mean(np.hypot(*(after - before).T)) / (2 * half * self.step)

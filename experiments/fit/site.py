@@ -48,8 +48,11 @@ def tracked(scenario: Scenario, recording: Recording, cameras: Collection[str] =
         scans = scans._replace(camera=(used.cumsum() - 1)[scans.camera])
         recording = replace(recording, scans=scans)
         scenario = with_camera_keys(scenario, [{"enabled": each} for each in used.tolist()])
-    runner = Runner(tracking_config(scenario, Deployment(scenario)))
-    return runner.run(Playback(recording), scenario.seed)
+    return _runner_of(scenario).run(Playback(recording), scenario.seed)
+
+
+def _runner_of(scenario: Scenario) -> Runner:
+    return Runner(tracking_config(scenario, Deployment(scenario)))
 
 
 class Site:
@@ -67,8 +70,8 @@ class Site:
         known = recording.labelled
         self.labelled = np.ones(self.clock.steps, bool) if known is None else known
         self.blocks = block_count(self.labelled, self.clock)
-        self._sensors, self._finder = sensors_of(scenario, deployment), scenario
-        self._config = tracking_config(scenario, deployment, self._sensors)
+        self._config = tracking_config(scenario, deployment)
+        self._finder = Runner(self._config)
         views = deployment.box_views if self.has_boxes else deployment.shapes
         self.views = shapely.intersection(views, shapely.box(*scenario.area.bounds))
         """The part of the area that each camera sees."""
@@ -91,7 +94,8 @@ class Site:
         for refit in range(1 if self.has_truth or self.has_boxes else 1 + REFITS):
             if refit:
                 plain = scaled(each.estimate() for each in self.real).assign(clock_error=np.nan)
-                self._finder = with_camera_keys(self.scenario, [*map(as_keys, unscaled(plain))])
+                keys = [*map(as_keys, unscaled(plain))]
+                self._finder = _runner_of(with_camera_keys(self.scenario, keys))
             if truth is None:
                 self.paths = self.paths_found_in(recording)
             else:
@@ -100,7 +104,9 @@ class Site:
 
     def paths_found_in(self, recording: Recording) -> GroundTruth:
         """Return the paths that the tracker finds in the recording, or in a simulation of it."""
-        tracks = tracked(self._finder, replace(recording, truth=None)).tracks
+        tracks = self._finder.run(
+            Playback(replace(recording, truth=None)), self.scenario.seed
+        ).tracks
         return tracked_paths(tracks, self.clock)
 
     def simulated(self, scenario: Scenario, number: int) -> Recording:
@@ -113,7 +119,7 @@ class Site:
 
     def evidence(self, scans: Scans, paths: GroundTruth) -> Sequence[Evidence]:
         """Return each camera's detections, paired with the people on these paths."""
-        scans, sensors = captured(scans, self._config, self.clock), self._sensors
+        scans, sensors = captured(scans, self._config, self.clock), self._config.sensors
         scans = scans.keeping(~np.isnan(scans.detections.position[:, 0]))
         recorded = frames_by_camera(sensors, paths, scans, self.labelled, self.clock)
         area, ground = self.scenario.area.bounds, shapely.area(self.views).tolist()

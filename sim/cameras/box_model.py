@@ -87,10 +87,10 @@ def linearised(lens: CameraRecord, person: Triple) -> Linearised:
     x, y, h = person
     z, size, width = measured(lens, x, y, h)
     a, b = measured(lens, x + NUDGE, y, h)[0], measured(lens, x, y + NUDGE, h)[0]
-    c = measured(lens, x, y, h + NUDGE)[0]
-    centre = (a[0] - z[0]) / NUDGE, (b[0] - z[0]) / NUDGE, (c[0] - z[0]) / NUDGE
-    top = (a[1] - z[1]) / NUDGE, (b[1] - z[1]) / NUDGE, (c[1] - z[1]) / NUDGE
-    bottom = (a[2] - z[2]) / NUDGE, (b[2] - z[2]) / NUDGE, (c[2] - z[2]) / NUDGE
+    c, k = measured(lens, x, y, h + NUDGE)[0], 1 / NUDGE
+    centre = k * (a[0] - z[0]), k * (b[0] - z[0]), k * (c[0] - z[0])
+    top = k * (a[1] - z[1]), k * (b[1] - z[1]), k * (c[1] - z[1])
+    bottom = k * (a[2] - z[2]), k * (b[2] - z[2]), k * (c[2] - z[2])
     return person, z, centre, top, bottom, size, width
 
 
@@ -105,7 +105,7 @@ def innovation(
     return z[edge] - at[1][edge] - moved, g, _dot(g, j)
 
 
-@kernel
+@inline
 def _take(
     at: Linearised, edge: int, z: Triple, variance: float, cut: float, mean: Triple, P: Covariance
 ) -> tuple[float, float, Triple, Covariance]:
@@ -116,16 +116,16 @@ def _take(
     residual, g, spread = innovation(at, edge, z, mean, P)
     s = spread + variance
     tail = 1 + residual * residual / (s * FREEDOM)
-    likelihood = whole = (1 - cut) * T_PEAK / (tail * tail * math.sqrt(s * tail))
+    likelihood, kept = (1 - cut) * T_PEAK / (tail * tail * math.sqrt(s * tail)), 1.0
     if cut:
         span, scale = MOST_CUT * at[5], math.sqrt(2 * s)
         mass = (math.erf((residual + span) / scale) - math.erf(residual / scale)) / 2
-        likelihood += cut * mass / span
-    kept = whole / likelihood
-    s *= max(tail * FREEDOM / (FREEDOM + 1), 1.0)  # an outlier moves the mean less
-    step = kept * residual / s
-    P = _plus_outer(P, kept * ((1 - kept) * (residual / s) ** 2 - 1 / s), g)
-    return likelihood, kept, _plus(mean, step, g), P
+        whole, likelihood = likelihood, likelihood + cut * mass / span
+        kept = whole / likelihood
+    # An outlier moves the mean less.
+    gain = (FREEDOM + 1) / (FREEDOM * s + max(residual * residual, s))
+    P = _plus_outer(P, kept * ((1 - kept) * (gain * residual) ** 2 - gain), g)
+    return likelihood, kept, _plus(mean, kept * gain * residual, g), P
 
 
 @inline

@@ -187,8 +187,8 @@ def _spans(detector: DetectorRecord, edges: Floats, people: Floats) -> tuple[int
     for row, person in enumerate(people):
         x, y, radius = person[X], person[Y], _radius(person) + detector.occlusion / 2
         if within_reach(detector, x, y, radius):
-            distance = norm(x - ex, y - ey)
-            half = math.asin(radius / distance) if radius < distance else math.pi
+            sine = radius / norm(x - ex, y - ey)
+            half = sine + 0.58 * sine**3 if sine < 1 else math.pi  # just over its arcsine
             span = span_of(math.atan2(y - ey, x - ex) - half, 2 * half, bins)
             spans[row, 0], spans[row, 1] = span
             if detector.occlusion and person[CHANCE_TO] - person[CHANCE_FROM] >= LEAST_CHANCE:
@@ -351,7 +351,8 @@ def _hide_by_person(
 @inline
 def _factor_for_size(detector: DetectorRecord, person: Floats) -> float:
     """The `size_factor` of a person's box in a camera's image, or 1 if they have none."""
-    if not (detector.has_optics and within_reach(detector, person[X], person[Y], _radius(person))):
+    matters = detector.has_optics and detector.half_rate_size
+    if not (matters and within_reach(detector, person[X], person[Y], _radius(person))):
         return 1.0
     size = size_of(person_box(detector.lens, person[X], person[Y], person[STATURE]))
     return size_factor(size, detector.half_rate_size) if size > 0 else 1.0
