@@ -131,7 +131,8 @@ def _file_of(frame: FrameType) -> str:
 def _is_library(frame: FrameType) -> bool:
     folders = sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()
     package = _package(frame.f_globals.get("__name__", ""))
-    return package == "camnet" or _file_of(frame).startswith((*folders, "<frozen", "<string>"))
+    own = __file__.rpartition("trackers")[0]  # a kernel's frame has a file, but no module
+    return package == "camnet" or _file_of(frame).startswith((*folders, own, "<frozen", "<string>"))
 
 
 def _is_camnets(code: Any) -> bool:

@@ -92,6 +92,19 @@ def test_the_weights_are_pdas_for_an_unsorted_scan():
     assert setup.associate(scan, [], []).beta.shape == (0, 24)
 
 
+@pytest.mark.parametrize(
+    ("detections", "words"), [(6000, "10,000,000 pairs"), (6001, "30,005,000 weights")]
+)
+def test_too_large_an_association_is_refused_at_the_users_line(detections, words):
+    @camnet.register("greedy")
+    class Greedy(camnet.Node):
+        def observe(self, scan):
+            self.setup.associate([[200, 200]] * detections, [[200, 200, 0, 0]] * 5000, [COV] * 5000)
+
+    with pytest.raises(camnet.InputError, match=rf"test_toolkit\.py: line .*{words}"):
+        camnet.run(ring8(tracker__kind="greedy"))
+
+
 def test_joint_weights_share_one_detection():
     setup = setups_of(tracker__association="joint")[0]["c0"]
     beta, d, _ = setup.associate([[201, 201]], MEANS[:2], [COV] * 2)
