@@ -39,8 +39,8 @@ class Cheapest:
             nearest = max(nearest, found, key=self.measure)
         if best is None:
             self.search.monitor.hold(nearest)
-            can_move = layout.freedom.can_move
-            advice = "allow more mounts or deeper views" if can_move else "free the positions"
+            more = f"allow more mounts or deeper views. Cameras are added up to {MAX_CAMERAS}"
+            advice = more if layout.freedom.can_move else "free the positions"
             raise InputError(
                 f"`goal` {self.goal:g} cannot be reached: the best found is "
                 f"{math.floor(self.measure(nearest) * 1e4) / 1e4:g}, with {len(nearest.cameras)} "
@@ -60,7 +60,7 @@ class Cheapest:
             count, short = len(layout.cameras), self.goal - self.measure(layout)
             if count >= MAX_CAMERAS or layout.price() >= most or failures == PATIENCE:
                 return best
-            for _ in range(max(int(count * min(short, 0.3)), 1)):
+            for _ in range(min(max(int(count * min(short, 0.3)), 1), MAX_CAMERAS - count)):
                 layout = layout.with_another()
                 for _ in range(3):
                     self.search.place(layout, len(layout.cameras) - 1)

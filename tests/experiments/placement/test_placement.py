@@ -8,6 +8,7 @@ import shapely
 from helpers import EVERYWHERE, assert_close, ring8
 
 import camnet
+from camnet.experiments.placement import cheapest
 from camnet.experiments.placement.rating import graph_summary
 from camnet.experiments.placement.saving import read_ratings, write_improvement
 from camnet.scenarios.build import assemble
@@ -141,6 +142,13 @@ def test_the_fewest_cameras_are_found_from_too_many_or_too_few():
         scenario = ring8(cameras=[camera] * count, area={"walls": pillar, "mounts": "edge"})
         found = camnet.optimize(scenario, "heading,position", goal=0.95, effort=0.1, runs=0)
         assert found.summary["cameras"] == 2 and found.summary["coverage"] >= 0.95
+
+
+def test_no_camera_is_added_beyond_the_limit(monkeypatch):
+    monkeypatch.setattr(cheapest, "MAX_CAMERAS", 11)
+    site = {"layout.count": 10, "area.bounds": [0, 0, 150, 150], "network.topology": "ring"}
+    with pytest.raises(camnet.InputError, match=r"with 11 cameras.* up to 11$"):
+        camnet.optimize(camnet.load("city", site), "position", goal=0.9, effort=0, runs=0)
 
 
 def test_tracking_error_can_be_the_objective():
