@@ -86,6 +86,8 @@ def application(state: EditorState, port: int, token: str) -> Starlette:
         response: Response
         if not has_token or host not in hosts or origin != f"http://{host}":
             response = PlainTextResponse("Open the whole address that camnet edit printed.", 403)
+        elif "transfer-encoding" in request.headers:
+            response = JSONResponse({"error": "A request must state its length."}, 411)
         elif int(request.headers.get("content-length", 0)) > MAX_IMAGE_BYTES:
             response = JSONResponse({"error": f"The limit is {MAX_IMAGE_BYTES // 10**6} MB."}, 413)
         else:

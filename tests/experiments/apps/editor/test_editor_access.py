@@ -53,6 +53,12 @@ def test_every_route_needs_the_token(client, editors, capfd):
     assert not client.cookies and token not in "".join(capfd.readouterr())
 
 
+def test_an_upload_may_have_50_mb_and_must_state_its_length(client):
+    data = bytes(50_000_000)
+    bodies = data, data + b"1", iter([data, b"1"])
+    assert [client.post("api/upload", content=b).status_code for b in bodies] == [200, 413, 411]
+
+
 def test_answers_are_sent_without_delay(editors):
     editor = editors("ring8")
     assert editor.address
