@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 import socket
 import threading
 from collections import deque
@@ -17,6 +18,8 @@ USERNAME, PASSWORD, CA = "CAMNET_BROKER_USERNAME", "CAMNET_BROKER_PASSWORD", "CA
 """The environment's variables. The last names a file of certificates, in place of the system's."""
 MAX_WAITING, MAX_WAITING_BYTES = 20_000, 100_000_000
 """The most messages that wait to be tracked or to be sent, and the most bytes of the first."""
+SESSION_SECONDS = 300
+"""For so long, the broker keeps the subscriptions of a client that is away, and their messages."""
 
 
 def topic(*levels: str) -> str:
@@ -31,7 +34,7 @@ class Broker:
     def __init__(self, url: str, complain: Callable[[str, str], None], *topics: str) -> None:
         """It subscribes to these `topics` whenever it connects."""
         try:
-            from paho.mqtt.client import Client
+            from paho.mqtt.client import Client, MQTTv5
             from paho.mqtt.enums import CallbackAPIVersion
         except ImportError:
             raise InputError("`broker` needs paho-mqtt: pip install 'camnet[serve]'") from None
@@ -42,7 +45,9 @@ class Broker:
         self._waiting, self._bytes = deque[tuple[str, bytes]](), 0
         self._change = threading.Condition()
         self.is_connected, self._unsent = False, 0
-        client = self._client = Client(CallbackAPIVersion.VERSION2)
+        client = self._client = Client(
+            CallbackAPIVersion.VERSION2, secrets.token_hex(11), protocol=MQTTv5
+        )
         if name := os.environ.get(USERNAME):
             client.username_pw_set(name, os.environ.get(PASSWORD))
         if scheme == "mqtts":
@@ -59,7 +64,15 @@ class Broker:
         client.on_socket_open = self._on_open
 
     def __enter__(self) -> Self:
-        self._client.connect_async(self._host, self._port, keepalive=5)
+        from paho.mqtt.packettypes import PacketTypes
+        from paho.mqtt.properties import Properties
+
+        session = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+        session.SessionExpiryInterval = SESSION_SECONDS
+        # Its id is new, so nothing needs cleaning; and Mosquitto saves no session that began clean.
+        self._client.connect_async(
+            self._host, self._port, keepalive=5, clean_start=False, properties=session
+        )
         self._client.loop_start()
         return self
 

@@ -18,7 +18,11 @@ from camnet.scenarios.writing import to_toml
 from camnet.sim.errors import InputError
 
 MOSQUITTO = shutil.which("mosquitto") or shutil.which("/usr/sbin/mosquitto")
-SETTINGS = "listener {1} {0}\nallow_anonymous true\nset_tcp_nodelay true\nmax_queued_messages 0\n"
+SETTINGS = (
+    "listener {1} {0}\nallow_anonymous true\nset_tcp_nodelay true\nmax_queued_messages 0\n"
+    "persistence true\nautosave_interval 1\npersistence_location {2}/\nuser root\n"
+)
+"""The last keeps root from becoming a user who cannot write the folder. It changes nobody else."""
 MAX_NODES = 64
 """Each takes about 300 MB."""
 
@@ -57,7 +61,7 @@ class Rehearsal:
 
     def start_broker(self) -> None:
         settings = self._folder / "mosquitto.conf"
-        settings.write_text(SETTINGS.format(*self._address))
+        settings.write_text(SETTINGS.format(*self._address, self._folder))
         self.broker = self._start([str(MOSQUITTO), "-c", str(settings)], stderr=subprocess.DEVNULL)
         while self.broker.poll() is None:
             with socket.socket() as client:

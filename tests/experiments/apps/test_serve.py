@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
 from contextlib import contextmanager
@@ -20,7 +21,7 @@ from camnet.experiments.apps.serve import broker as mqtt
 from camnet.experiments.apps.serve.broker import Broker, topic
 from camnet.experiments.apps.serve.keeping import keeping
 from camnet.experiments.apps.serve.messages import MAX_BYTES, messages_of
-from camnet.experiments.apps.serve.rehearsal import MOSQUITTO
+from camnet.experiments.apps.serve.rehearsal import MOSQUITTO, Rehearsal
 from camnet.experiments.apps.serve.service import Complaints, Service
 
 PLACES = {
@@ -224,6 +225,24 @@ def test_it_reconnects_and_sends_what_waited(port):
             with mosquitto(port):
                 assert client.receive(60) == ("x/y", word) and client.wait_until_sent(60)
             until(lambda: not client.is_connected)
+
+
+def test_what_is_sent_before_it_is_back_at_a_restarted_broker_is_kept(port, monkeypatch):
+    monkeypatch.setattr(Rehearsal, "start_nodes", ignore)
+    is_sent = threading.Event()  # its complaint of the lost connection holds it back until then
+    with (
+        Rehearsal(camnet.load("city", {"layout.count": 2}), ignore) as site,
+        Broker(site.url, lambda *_: is_sent.wait(60), "camnet/kept") as late,
+    ):
+        until(lambda: any(b"camnet/kept" in db.read_bytes() for db in site._folder.glob("*.db")))
+        site.broker.kill()
+        site.broker.wait()
+        site.start_broker()
+        with Broker(site.url, ignore) as sender:
+            sender.publish("camnet/kept", b"frame")
+            assert sender.wait_until_sent(60)
+        is_sent.set()
+        assert late.receive(60) == ("kept", b"frame")
 
 
 def test_a_flood_drops_the_oldest_and_says_so(port, monkeypatch):
