@@ -11,7 +11,7 @@ import pandas as pd
 
 from camnet.experiments.apps.serve.broker import Broker, topic
 from camnet.experiments.apps.serve.messages import messages_of
-from camnet.experiments.apps.serve.rehearsal import Rehearsal
+from camnet.experiments.apps.serve.rehearsal import SETTINGS, Rehearsal
 from camnet.experiments.apps.serve.service import Complaints, Service
 from camnet.experiments.benchmarks.harness import DATA, Bench, Keys, Row, seconds, skipped, table
 from camnet.experiments.benchmarks.real_boxes import CROWDED
@@ -26,6 +26,14 @@ from camnet.sim.network.channel import HEADER
 SIXTEEN = {"layout.count": 16, "area.bounds": [0, 0, 80, 80], "targets.count": 150}
 STRIKE, OUTAGE = 20.0, 5.0
 """Seconds into a replay at which a fault begins, and for which it lasts."""
+
+
+class Restartable(Rehearsal):
+    """Its broker saves its sessions each second. Root stays root, or it could not write them."""
+
+    settings = (
+        SETTINGS + "persistence true\nautosave_interval 1\npersistence_location {2}/\nuser root\n"
+    )
 
 
 def nodes(bench: Bench) -> Iterator[TextTable]:
@@ -127,7 +135,7 @@ def _played(
 
     topics = topic(name, "tracks"), topic(name, "nodes") + "/+"
     quiet = Complaints(_ignore).add
-    with Rehearsal(result.scenario, _ignore) as site, Broker(site.url, quiet, *topics) as own:
+    with Restartable(result.scenario, _ignore) as site, Broker(site.url, quiet, *topics) as own:
         own.admit, begun = admit, time.monotonic()
         own.wait_until_sent(10)
         strike = threading.Timer(STRIKE, fault or _ignore, [site])

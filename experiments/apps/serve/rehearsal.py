@@ -18,17 +18,16 @@ from camnet.scenarios.writing import to_toml
 from camnet.sim.errors import InputError
 
 MOSQUITTO = shutil.which("mosquitto") or shutil.which("/usr/sbin/mosquitto")
-SETTINGS = (
-    "listener {1} {0}\nallow_anonymous true\nset_tcp_nodelay true\nmax_queued_messages 0\n"
-    "persistence true\nautosave_interval 1\npersistence_location {2}/\nuser root\n"
-)
-"""The last keeps root from becoming a user who cannot write the folder. It changes nobody else."""
+SETTINGS = "listener {1} {0}\nallow_anonymous true\nset_tcp_nodelay true\nmax_queued_messages 0\n"
 MAX_NODES = 64
 """Each takes about 300 MB."""
 
 
 class Rehearsal:
     """Runs for the length of a `with` block. The broker listens on the loopback address alone."""
+
+    settings = SETTINGS
+    """Mosquitto's, with places for its host, its port and its folder."""
 
     def __init__(
         self, scenario: Scenario, tell: Callable[[str], None], options: Sequence[str] = ()
@@ -61,7 +60,7 @@ class Rehearsal:
 
     def start_broker(self) -> None:
         settings = self._folder / "mosquitto.conf"
-        settings.write_text(SETTINGS.format(*self._address, self._folder))
+        settings.write_text(self.settings.format(*self._address, self._folder))
         self.broker = self._start([str(MOSQUITTO), "-c", str(settings)], stderr=subprocess.DEVNULL)
         while self.broker.poll() is None:
             with socket.socket() as client:

@@ -18,6 +18,7 @@ from helpers import assert_close
 
 import camnet
 from camnet.experiments.apps.serve import broker as mqtt
+from camnet.experiments.apps.serve.benchmark import Restartable
 from camnet.experiments.apps.serve.broker import Broker, topic
 from camnet.experiments.apps.serve.keeping import keeping
 from camnet.experiments.apps.serve.messages import MAX_BYTES, messages_of
@@ -231,7 +232,7 @@ def test_what_is_sent_before_it_is_back_at_a_restarted_broker_is_kept(port, monk
     monkeypatch.setattr(Rehearsal, "start_nodes", ignore)
     is_sent = threading.Event()  # its complaint of the lost connection holds it back until then
     with (
-        Rehearsal(camnet.load("city", {"layout.count": 2}), ignore) as site,
+        Restartable(camnet.load("city", {"layout.count": 2}), ignore) as site,
         Broker(site.url, lambda *_: is_sent.wait(60), "camnet/kept") as late,
     ):
         until(lambda: any(b"camnet/kept" in db.read_bytes() for db in site._folder.glob("*.db")))
