@@ -26,7 +26,7 @@ from camnet.scenarios.references import (
 from camnet.scenarios.schema.cameras import Camera
 from camnet.scenarios.schema.scenario import Scenario
 from camnet.sim.errors import InputError
-from camnet.sim.network.topology import connect
+from camnet.sim.network.topology import connect, near_pairs
 from camnet.sim.world.geometry import ground_only, seen_by
 
 
@@ -40,6 +40,8 @@ class CandidateLayout:
         self._positions = dict(zip(deployment.names, deployment.positions.tolist(), strict=True))
         self._references = network_references(scenario)
         self._removed: frozenset[str] = frozenset()
+        self._latest = nx.Graph()
+        """The graph that any copy last asked for. Only cameras that differ are linked anew."""
         remembered = lru_cache(4 * len(self.cameras) + 400)
         self.shape_of = remembered(self._shape_of)
         """A camera's field of view, as in `Deployment.shapes`. Empty where it cannot work."""
@@ -98,10 +100,24 @@ class CandidateLayout:
         if network.topology is None:
             links = nx.Graph(self._network()[LINKS]).subgraph(names)
             return nx.compose(nx.empty_graph(names), links)
-        places = np.array([self._place(camera) for camera in self.cameras])
-        views = [self.shape_of(camera) for camera in self.cameras]
-        graph = connect(network.topology, places, views, network.range or 0)
-        return nx.relabel_nodes(graph, dict(enumerate(names)))
+        places, graph = np.array([self._place(camera) for camera in self.cameras]), self._latest
+        if network.topology not in ("range", "overlap"):
+            return nx.relabel_nodes(
+                connect(network.topology, places, (), 0), dict(enumerate(names))
+            )
+        known = dict(graph.nodes(data="camera"))
+        changed = [n for n, each in enumerate(self.cameras) if known.get(each.name) is not each]
+        graph.remove_nodes_from(known.keys() - names | {names[n] for n in changed})
+        shapes = {n: self.shape_of(self.cameras[n]) for n in changed}
+        views = [
+            shapes[n] if n in shapes else graph.nodes[name]["view"] for n, name in enumerate(names)
+        ]
+        rule = network.topology, places, views, network.range or 0
+        pairs = near_pairs(*rule, np.array(changed, np.int64)).tolist()
+        graph.add_edges_from((names[one], names[other]) for one, other in pairs)
+        for n in changed:  # last, so that an interruption leaves them to be linked again
+            graph.add_node(names[n], camera=self.cameras[n], view=views[n])
+        return graph
 
     def _place(self, camera: Camera) -> Sequence[float]:
         return camera.position or self._positions[camera.name]

@@ -42,19 +42,26 @@ def connect(
         return nx.cycle_graph(count)
     if topology in ("ring", "line"):
         return nx.path_graph(count)
+    pairs = near_pairs(topology, positions, shapes, reach, np.arange(count))
+    return graph_of(count, pairs[pairs[:, 0] < pairs[:, 1]].tolist())
+
+
+def near_pairs(
+    topology: Topology, positions: Floats, shapes: Sequence[Any], reach: float, cameras: Ints
+) -> Ints:
+    """(n, 2): each of these `cameras`, with each other that `range` or `overlap` links it to."""
     places, near = np.asarray(shapes, object), dict[str, Any](predicate="intersects")
     if topology == "range":
         places = positions if positions.ndim == 1 else shapely.points(positions)
         near = {"predicate": "dwithin", "distance": reach * (1 + 1e-9)}
-    tree = shapely.STRtree(places)
+    tree, count = shapely.STRtree(places), len(cameras)
     if count**2 > 2 * MAX_LINKS:  # a sample tells, before they are all listed
-        _refuse_dense(50 * tree.query(places[::100], **near).shape[1] - count // 2)
-    pairs = tree.query(places, **near).T
+        _refuse_dense(50 * tree.query(places[cameras[::100]], **near).shape[1] - count // 2)
+    own, other = tree.query(places[cameras], **near)
+    pairs = np.column_stack([cameras[own], other])[cameras[own] != other]
     if topology == "range":
-        pairs = pairs[np.lexsort(pairs.T[::-1])]
-    else:
-        pairs = pairs[~shapely.touches(*places[pairs.T])]
-    return graph_of(count, pairs[pairs[:, 0] < pairs[:, 1]].tolist())
+        return pairs[np.lexsort(pairs.T[::-1])]
+    return pairs[~shapely.touches(*places[pairs.T])]
 
 
 def _refuse_dense(links: int) -> None:

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 import ezdxf
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -262,3 +263,23 @@ def test_the_report_and_the_drawing_hold_the_layout_and_keep_names_as_text(cli):
 def test_a_rating_does_not_depend_on_its_workers():
     alone, shared = (camnet.rate("ring8", 12, workers=count).summary for count in (1, 2))
     assert alone == shared and alone["mean_error"] > 0
+
+
+@pytest.mark.parametrize("network", [{"topology": "overlap"}, {"topology": "range", "range": 9}])
+def test_a_graph_that_is_kept_up_to_date_equals_one_made_afresh(network):
+    site = {"area.bounds": [0, 0, 30, 30], "layout": {"kind": "grid", "count": 9, "depth": 8}}
+    first = CandidateLayout(camnet.load(site | {"network": network}), ["position"], [])
+    layouts, random, counts = [first], np.random.default_rng(0), set()
+    for turn in range(30):  # copies share the graph, so they take turns with it
+        layout = layouts[random.integers(len(layouts))]
+        layout = [layout, layout.with_another(), layout.without(0)][turn % 3]
+        layout = layout.with_keys([-1], {"position": tuple(random.uniform(5, 25, 2).tolist())})
+        afresh = Deployment(scenario := layout.to_scenario()).graph(scenario)
+        names = [camera.name for camera in layout.cameras]
+        assert nx.utils.edges_equal(
+            layout._graph().edges, [(names[a], names[b]) for a, b in afresh.edges]
+        )
+        assert layout.components() == nx.number_connected_components(afresh)
+        layouts.append(layout)
+        counts.add(layout.components())
+    assert len(counts) > 1
