@@ -44,7 +44,7 @@ JOBS = {
         f"optimize shop for identity, workers = {n}": (SEARCH.format(n), "identity kept", 1)
         for n in (1, 2)
     },
-    "fit CMC2": (FIT, "detection rate", 1),
+    "fit CMC2": (FIT, "detection rate", 5),
 }
 """Each job's expression, what its figure is, and the turns in which it is timed."""
 
