@@ -56,8 +56,8 @@ def table(title: str, rows: Iterable[Row]) -> TextTable:
     return TextTable(title, header, text)
 
 
-def skipped(what: str) -> TextTable:
-    return TextTable(f"Skipped {what}: its recording is not in {DATA}", [""], [])
+def skipped(what: str, why: str = f"its recording is not in {DATA}") -> TextTable:
+    return TextTable(f"Skipped {what}: {why}", [""], [])
 
 
 def race(turns: Iterable[Mapping[str, float]], unit: str = "seconds") -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """The QM paper's tables: QM against its rivals on Terrace and PETS, and against a deep detector."""
 
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -74,6 +75,9 @@ def qm_deep(bench: Bench) -> Iterator[TextTable]:
     """Measure table 3 on Terrace's whole seconds, with DETR in each view as the deep detector."""
     if not (TERRACE.is_dir() and EXAMPLES.is_dir()):
         yield skipped("Terrace")
+        return
+    if not all(map(find_spec, ("timm", "transformers"))):
+        yield skipped("DETR", "it needs pip install timm transformers")
         return
     file, terrace = bench.scratch / "detr.csv", Terrace(every=25)
     python(f"{EXAMPLES}/detect_people.py", f"{TERRACE}/frames", str(file), "--every", "25")
