@@ -127,11 +127,8 @@ class Operators(VectorEnv[Any, Any, Any]):
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         """`seed` is a list, or the first of seeds that count up."""
         count = self.num_envs
-        seeds = (
-            [seed if seed is None else seed + n for n in range(count)]
-            if np.ndim(seed) == 0
-            else list(seed)
-        )
+        seeds: Any = [None] * count if seed is None else seed
+        seeds = seeds if np.ndim(seeds) else range(seed, seed + count)
         if len(seeds) != count or "reset_mask" in (options or ()):
             raise InputError(f"{_caller()}all {count} environments are reset, each with a seed")
         parts = np.array(seeds, object).reshape(len(self._groups), -1)
@@ -151,10 +148,8 @@ class Operators(VectorEnv[Any, Any, Any]):
 
 def _stepped(episodes: Episodes, actions: Floats, has_ended: bool = False) -> tuple[Any, ...]:
     """Each environment's observation, mean reward, termination, truncation and clipped commands."""
-    shape = episodes.count, -1
-    seen, rewards = (
-        (episodes.begin(), 0 * episodes.charges) if has_ended else episodes.step(actions)
-    )
+    shape, nothing = (episodes.count, -1), np.zeros(len(episodes.axes))
+    seen, rewards = (episodes.begin(), nothing) if has_ended else episodes.step(actions)
     is_empty = (episodes.charges <= 1e-9).reshape(shape).all(axis=1) & (not has_ended)
     is_over, clipped = np.full(episodes.count, episodes.is_over), episodes.mechanics.clipped
     means = rewards.reshape(shape).mean(axis=1)
