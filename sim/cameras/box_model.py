@@ -87,10 +87,10 @@ def linearised(lens: CameraRecord, person: Triple) -> Linearised:
     x, y, h = person
     z, size, width = measured(lens, x, y, h)
     a, b = measured(lens, x + NUDGE, y, h)[0], measured(lens, x, y + NUDGE, h)[0]
-    c, k = measured(lens, x, y, h + NUDGE)[0], 1 / NUDGE
-    centre = k * (a[0] - z[0]), k * (b[0] - z[0]), k * (c[0] - z[0])
-    top = k * (a[1] - z[1]), k * (b[1] - z[1]), k * (c[1] - z[1])
-    bottom = k * (a[2] - z[2]), k * (b[2] - z[2]), k * (c[2] - z[2])
+    c = measured(lens, x, y, h + NUDGE)[0]
+    centre = (a[0] - z[0]) / NUDGE, (b[0] - z[0]) / NUDGE, (c[0] - z[0]) / NUDGE
+    top = (a[1] - z[1]) / NUDGE, (b[1] - z[1]) / NUDGE, (c[1] - z[1]) / NUDGE
+    bottom = (a[2] - z[2]) / NUDGE, (b[2] - z[2]) / NUDGE, (c[2] - z[2]) / NUDGE
     return person, z, centre, top, bottom, size, width
 
 

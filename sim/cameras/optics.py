@@ -316,8 +316,7 @@ def project(lens: CameraRecord, x: float, y: float, z: float) -> tuple[float, fl
         scale = _fisheye_radius(lens, angle) / aside
         a, b = scale * a, scale * b
     elif depth >= NEAR:
-        a, b = a * (1 / depth), b * (1 / depth)  # the one division is shared with `magnification`
-        a, b = _distort(lens, a, b) if lens.valid_radius else (a, b)
+        a, b = _distort(lens, a / depth, b / depth) if lens.valid_radius else (a / depth, b / depth)
     else:
         return math.nan, math.nan
     K = lens.matrix
@@ -331,7 +330,7 @@ def magnification(lens: CameraRecord, x: float, y: float, z: float) -> tuple[flo
     fx, fy = lens.matrix[0, 0], lens.matrix[1, 1]
     aside = math.hypot(a, b) if lens.fisheye else 0.0
     if aside < 1e-9:
-        return fx * (1 / depth), fy * (1 / depth)
+        return fx / depth, fy / depth
     angle, tiny = math.atan2(aside, depth), 1e-6
     radius = _fisheye_radius(lens, angle)
     outwards = (_fisheye_radius(lens, angle + tiny) - radius) / tiny / math.hypot(aside, depth)

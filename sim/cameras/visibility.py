@@ -187,8 +187,8 @@ def _spans(detector: DetectorRecord, edges: Floats, people: Floats) -> tuple[int
     for row, person in enumerate(people):
         x, y, radius = person[X], person[Y], _radius(person) + detector.occlusion / 2
         if within_reach(detector, x, y, radius):
-            sine = radius / norm(x - ex, y - ey)
-            half = sine + 0.58 * sine**3 if sine < 1 else math.pi  # just over its arcsine
+            distance = norm(x - ex, y - ey)
+            half = math.asin(radius / distance) if radius < distance else math.pi
             span = span_of(math.atan2(y - ey, x - ex) - half, 2 * half, bins)
             spans[row, 0], spans[row, 1] = span
             if detector.occlusion and person[CHANCE_TO] - person[CHANCE_FROM] >= LEAST_CHANCE:
