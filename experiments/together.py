@@ -38,7 +38,8 @@ def can_go_together(world: World, config: TrackingConfig) -> bool:
         and getattr(kind, "takes_copies", False)
         and context.detection_kind is POINTS
         and world.has_fixed_lives
-        and not (config.power.has_batteries or context.own_pd or config.new_monitor(True))
+        and not (config.power.has_batteries or context.own_pd)
+        and not config.new_monitor(is_simulated=True)
         and (not config.acts or posing_of(config).only_pans)
         and network.margins is None
         and len(network.links.sender) <= MOST_LINKS

@@ -12,11 +12,11 @@ from camnet.experiments.metrics.catalogue import CAUSES, SHARES
 from camnet.experiments.metrics.errors import row_of
 from camnet.experiments.metrics.exposure import DOWN, FILMED, OUT_OF_VIEW
 from camnet.experiments.metrics.losses import Excerpt, LossTable
-from camnet.experiments.metrics.nearby import ANY_LABEL, Bounds, Grid, chained, grid_of, nearest
+from camnet.experiments.metrics.nearby import ANY_LABEL, Grid, chained, grid_of, nearest
 from camnet.experiments.metrics.storage import Stored
 from camnet.sim.arrays import Ints
 from camnet.sim.jit import inline, kernel
-from camnet.sim.world.geometry import norm
+from camnet.sim.world.geometry import Bounds, norm
 
 UNSEEN, HIDDEN, CLUTTER, SWAP, NETWORK, OTHER = range(len(CAUSES))
 OWN_REACH = 1.6
@@ -134,20 +134,16 @@ def _votes(
     """
     truth, steps, votes = part.truth, len(part.first_scans) - 1, []
     detections, targets = _detections(part, area), grid_of(truth.states, *labels, steps, area)
-    firsts, nexts = _by_track(part.keys, part.offsets)
+    by_track = _by_track(part.keys, part.offsets)
     for index in range(len(losses)):
         loss = losses[index]
         if not loss["needs_votes"]:
             continue
         stop = min(loss["end"] + AFTERWARDS, loss["last"]) + 1
-        begin, key = max(loss["onset"] + 1, stop - VOTES), (loss["node"], loss["track"])
+        begin = max(loss["onset"] + 1, stop - VOTES)
         for step in range(max(begin - part.start, 0), min(stop - part.start, steps)):
-            row, own = (
-                row_of(truth, loss["target"], step),
-                firsts[_slot(part.offsets, step, key[1])],
-            )
-            while own >= 0 and (part.keys[own, 0], part.keys[own, 1]) != key:
-                own = nexts[own]
+            row = row_of(truth, loss["target"], step)
+            own = _estimate_of(part, by_track, step, loss["node"], loss["track"])
             if row < 0 or own < 0:
                 continue
             x, y = part.values[own, 0], part.values[own, 1]
@@ -181,6 +177,18 @@ def _by_track(keys: Ints, offsets: Ints) -> tuple[Ints, Ints]:
         for row in range(offsets[step], offsets[step + 1]):
             slots[row] = _slot(offsets, step, keys[row, 1])
     return chained(slots, len(keys) + len(offsets))
+
+
+@inline
+def _estimate_of(
+    part: Excerpt, by_track: tuple[Ints, Ints], step: int, node: int, track: int
+) -> int:
+    """The row of a node's track at a step, or −1 if it has none."""
+    firsts, nexts = by_track
+    row = firsts[_slot(part.offsets, step, track)]
+    while row >= 0 and (part.keys[row, 0], part.keys[row, 1]) != (node, track):
+        row = nexts[row]
+    return int(row)
 
 
 @inline

@@ -7,8 +7,8 @@ import numpy as np
 
 from camnet.sim.arrays import Floats, Ints
 from camnet.sim.jit import borrowed, inline, kernel
+from camnet.sim.world.geometry import Bounds, norm
 
-Bounds = tuple[float, float, float, float]
 PER_CELL, ANY_LABEL = 8, -1
 
 
@@ -59,7 +59,7 @@ def nearest(grid: Grid, step: int, label: int, x: float, y: float, reach: float)
         for line in range(low[1], high[1] + 1):
             row = firsts[(step * side + column) * side + line]
             while row >= 0:
-                distance = math.sqrt((points[row, 0] - x) ** 2 + (points[row, 1] - y) ** 2)
+                distance = norm(points[row, 0] - x, points[row, 1] - y)
                 if distance <= reach and (label == ANY_LABEL or labels[row] == label):
                     found, reach = row, distance
                 row = nexts[row]

@@ -25,8 +25,9 @@ from camnet.scenarios.references import (
 )
 from camnet.scenarios.schema.cameras import Camera
 from camnet.scenarios.schema.scenario import Scenario
+from camnet.sim.arrays import Floats
 from camnet.sim.errors import InputError
-from camnet.sim.network.topology import connect, near_pairs
+from camnet.sim.network.topology import Topology, connect, near_pairs
 from camnet.sim.world.geometry import ground_only, seen_by
 
 
@@ -100,11 +101,14 @@ class CandidateLayout:
         if network.topology is None:
             links = nx.Graph(self._network()[LINKS]).subgraph(names)
             return nx.compose(nx.empty_graph(names), links)
-        places, graph = np.array([self._place(camera) for camera in self.cameras]), self._latest
-        if network.topology not in ("range", "overlap"):
-            return nx.relabel_nodes(
-                connect(network.topology, places, (), 0), dict(enumerate(names))
-            )
+        places = np.array([self._place(camera) for camera in self.cameras])
+        if network.topology in ("range", "overlap"):
+            return self._relinked(network.topology, names, places)
+        return nx.relabel_nodes(connect(network.topology, places, (), 0), dict(enumerate(names)))
+
+    def _relinked(self, topology: Topology, names: list[str], places: Floats) -> nx.Graph:
+        """Return the `_latest` graph, brought up to date. The next call changes it again."""
+        graph, reach = self._latest, self.scenario.network.range or 0
         known = dict(graph.nodes(data="camera"))
         changed = [n for n, each in enumerate(self.cameras) if known.get(each.name) is not each]
         graph.remove_nodes_from(known.keys() - names | {names[n] for n in changed})
@@ -112,8 +116,7 @@ class CandidateLayout:
         views = [
             shapes[n] if n in shapes else graph.nodes[name]["view"] for n, name in enumerate(names)
         ]
-        rule = network.topology, places, views, network.range or 0
-        pairs = near_pairs(*rule, np.array(changed, np.int64)).tolist()
+        pairs = near_pairs(topology, places, views, reach, np.array(changed, np.int64)).tolist()
         graph.add_edges_from((names[one], names[other]) for one, other in pairs)
         for n in changed:  # last, so that an interruption leaves them to be linked again
             graph.add_node(names[n], camera=self.cameras[n], view=views[n])

@@ -13,6 +13,9 @@ from camnet.sim.arrays import Floats, Ints, offsets_of, ranges_from
 from camnet.sim.errors import InputError
 from camnet.sim.jit import inline, kernel
 
+Bounds = tuple[float, float, float, float]
+"""x0, y0, x1, y1."""
+
 
 class FieldsOfView(NamedTuple):
     """Every camera's field of view, stored both as an outline and as a triangulation."""

@@ -18,6 +18,7 @@ from camnet.sim.errors import InputError
 from camnet.sim.jit import inline, kernel
 from camnet.sim.models.motion import MotionModel
 from camnet.sim.random import Purpose, Streams
+from camnet.sim.world.geometry import Bounds
 from camnet.sim.world.sightlines import meeting
 from camnet.sim.world.targets import GroundTruth
 from camnet.sim.world.walls import Walls
@@ -28,7 +29,6 @@ MAX_REDRAWN_STEPS = 5_000_000
 CLEARANCE = 0.3
 """Metres that a target tries to keep from a wall ahead."""
 
-Bounds = tuple[float, float, float, float]
 Rules = tuple[Floats, Floats, Bounds, float, float, float, bool]
 """What `_walk` takes besides a walker and its path."""
 
